@@ -1,0 +1,1 @@
+"""The built-in models: network, loss, post-processing and checkpoint layouts."""

@@ -1,0 +1,38 @@
+"""The `bench` command."""
+
+import pkgutil
+import sys
+from importlib import import_module
+
+import typer
+
+from bench.cli import commands
+from bench.errors import BenchError
+
+app = typer.Typer(
+    help="Find out which pedestrian counter to trust on aerial footage.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for module in pkgutil.iter_modules(commands.__path__):
+    import_module(f"{commands.__name__}.{module.name}").register(app)
+
+
+@app.callback()
+def _group() -> None:
+    pass
+
+
+def main() -> None:
+    """Run a command; bad input ends with a message and status 2."""
+    try:
+        app(prog_name="bench")
+    except BenchError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except OSError as error:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        print(f"error: {cause}. Check the path, its permissions and free space.", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,107 @@
+"""Validated settings, and the YAML files that hold them."""
+
+import difflib
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from bench.errors import BenchError, listed
+from bench.files import config_path
+
+MAX_YAML_BYTES = 1_000_000
+MAX_YAML_NODES = 200_000
+MAX_YAML_DEPTH = 32
+
+
+class Settings(BaseModel):
+    """Frozen settings in which an unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which YAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=f"the key {key.value!r} appears twice", problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path) -> Any:
+    """Parse a YAML file of bounded size and depth."""
+    try:
+        if path.stat().st_size > MAX_YAML_BYTES:
+            raise BenchError(f"{path}: over {MAX_YAML_BYTES:,} bytes; is it the right file?")
+        content = yaml.load(path.read_bytes(), _Loader)
+    except OSError as error:
+        raise BenchError(f"{path}: {error.strerror}. Check the path.") from None
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
+        cause = " ".join(str(error).replace('in "<byte string>", ', "at ").split())
+        raise BenchError(f"{path}: not valid YAML: {cause}. Correct that line.") from None
+    _check_expansion(content, path)
+    return content
+
+
+def _check_expansion(content: Any, path: Path) -> None:
+    """Aliases let a small file stand for a huge or endless tree."""
+    stack = [(content, 0)]
+    for _ in range(MAX_YAML_NODES):
+        if not stack:
+            return
+        node, depth = stack.pop()
+        if depth > MAX_YAML_DEPTH:
+            break
+        if isinstance(node, dict | list):
+            stack += [(c, depth + 1) for c in (node.values() if isinstance(node, dict) else node)]
+    raise BenchError(
+        f"{path}: over {MAX_YAML_NODES:,} values or {MAX_YAML_DEPTH} levels deep. Simplify it."
+    )
+
+
+def validate(kind: type[S], content: Any, source: object) -> S:
+    """Build settings from plain values; the error lists every problem and names `source`."""
+    try:
+        return kind.model_validate({} if content is None else content)
+    except ValidationError as error:
+        schema = kind.model_json_schema()
+        parts = [schema, *schema.get("$defs", {}).values()]
+        known = [key for part in parts for key in part.get("properties", {})]
+        problems = []
+        for problem in error.errors()[:20]:
+            where = ".".join(str(step) for step in problem["loc"]) or "top level"
+            cause = problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "extra_forbidden":
+                near = difflib.get_close_matches(str(problem["loc"][-1]).lower(), known, 1)
+                cause = "unknown key; " + (f"did you mean {near[0]!r}?" if near else "remove it")
+            problems.append(f"\n  {where}: {cause}")
+        raise BenchError(f"{source}:{''.join(problems)}") from None
+
+
+def packaged(folder: str) -> list[str]:
+    """The names of the packaged configs in one folder."""
+    return sorted(path.stem for path in config_path(folder).glob("*.yaml"))
+
+
+def find_config(folder: str, name: str | Path) -> Path:
+    """The packaged config of that name, or else the user's file."""
+    if str(name) in packaged(folder):
+        return config_path(folder, f"{name}.yaml")
+    if Path(name).is_file():
+        return Path(name)
+    raise BenchError(
+        f"{name}: no such file, and not among the built-in {folder}. "
+        f"Give a YAML file or one of: {listed(packaged(folder), 20)}."
+    )

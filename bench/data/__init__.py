@@ -1,0 +1,1 @@
+"""Samples, one reader per format, splits and generated scenes."""

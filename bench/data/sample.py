@@ -1,0 +1,86 @@
+"""One labelled image, and a dataset of them."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.data.ignore import Ignore
+from bench.data.images import ImageFile
+from bench.data.masks import MaskFile
+from bench.records.settings import Kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """An image and its labels as published, in the upright image's pixel coordinates."""
+
+    id: str
+    """Qualified by split, such as `test/IMG_1.jpg`."""
+    image: ImageFile | None = None
+    size: tuple[int, int] | None = None
+    """Width and height; known whenever there is an image."""
+    points: NDArray[np.float64] | None = None
+    """N×2: x, y. Present whenever boxes are, in the same order."""
+    boxes: NDArray[np.float64] | None = None
+    """N×4: left, top, right, bottom."""
+    total: float | None = None
+    """The label, where it is a plain count."""
+    mask: MaskFile | None = None
+    ignore: Ignore | None = None
+    scene: str | None = None
+    """Frames that share a place or a flight share a scene."""
+
+    @property
+    def count(self) -> float | None:
+        """The number of annotations, before ignore regions."""
+        return self.total if self.points is None else len(self.points)
+
+    @cached_property
+    def counted(self) -> "Sample":
+        """This sample without the people in its ignore regions."""
+        if self.ignore is None or self.points is None:
+            return self
+        if self.boxes is None:
+            return replace(self, points=self.points[~self.ignore.contains(self.points)])
+        keep = ~self.ignore.covers(self.boxes)
+        return replace(self, points=self.points[keep], boxes=self.boxes[keep])
+
+
+class Splits(Mapping[str, Sequence[Sample]]):
+    """Samples by split, each split read when first asked for."""
+
+    def __init__(self, readers: Mapping[str, Callable[[], Sequence[Sample]]]) -> None:
+        self._readers = dict(readers)
+        self._read: dict[str, Sequence[Sample]] = {}
+
+    def __getitem__(self, name: str) -> Sequence[Sample]:
+        if name not in self._read:
+            self._read[name] = self._readers[name]()
+        return self._read[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._readers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._readers)
+
+    def __len__(self) -> int:
+        return len(self._readers)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A dataset's own splits: `train`, `val`, `test`, or `all` where it names none."""
+
+    name: str
+    splits: Mapping[str, Sequence[Sample]]
+    format: str = ""
+    generated: bool = False
+    kernel: Kernel | None = None
+    """The kernel that the dataset's description asks for, if it does."""
+    notes: list[str] = field(default_factory=list)
+    """What a reader of the results should know about how the labels were read."""

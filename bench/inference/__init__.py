@@ -1,0 +1,1 @@
+"""Batching, tiling and the tuned execution path."""

@@ -1,0 +1,1 @@
+"""The adapter interface, plug-in look-up and weights files."""

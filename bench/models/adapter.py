@@ -1,0 +1,86 @@
+"""The interface that every model implements."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from torch import Tensor, nn
+
+from bench.data.sample import Sample
+from bench.errors import BenchError
+from bench.models.blueprint import Blueprint
+from bench.records.prediction import Prediction
+
+Labels = Literal["points", "boxes", "mask"]
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Training crops of one size, with labels in the crops' pixel coordinates."""
+
+    images: Tensor
+    """N×C×H×W, normalised; H and W are multiples of the pre-processing's `multiple`."""
+    points: Sequence[Tensor]
+    """For each crop, K×2: the x and y of the people inside it."""
+    boxes: Sequence[Tensor]
+    """For each crop, K×4: left, top, right, bottom of the people centred inside, clipped."""
+    masks: Tensor
+    """N×H×W uint8 class ids; 255 where unlabelled."""
+    counted: Tensor
+    """N×H×W booleans; false in ignore regions, where nothing may be learnt about people."""
+
+
+class Adapter(ABC):
+    """A network with its post-processing, and with its loss if it can be trained.
+
+    bench decodes, resizes, tiles, normalises and pads images as the blueprint says, runs the
+    network, and maps what `decode` returns back to the image.
+    """
+
+    sizes: ClassVar[Mapping[str, Blueprint]] = {"paper": Blueprint()}
+    """The blueprint of each size in which the model comes."""
+    trains_on: ClassVar[tuple[Labels, ...]] = ()
+    """The labels that `loss` needs; empty for a model that cannot be trained here."""
+    counts: ClassVar[bool] = True
+    """False for a pure segmenter."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.blueprint = blueprint
+        self.network = self.build(**blueprint.architecture)
+
+    @abstractmethod
+    def build(self, *args: Any, **architecture: Any) -> nn.Module:
+        """Make the network, with random weights and no download. It takes N×C×H×W images."""
+
+    @abstractmethod
+    def decode(self, output: Any, size: tuple[int, int]) -> list[Prediction]:
+        """One prediction per image, in the pixels of the input whose width and height are given."""
+
+    def loss(
+        self, network: Callable[..., Any], batch: Batch, options: Mapping[str, Any]
+    ) -> dict[str, Tensor]:
+        """Named loss terms, of which training minimises the sum.
+
+        Call `network` once; it runs `self.network` in mixed precision and returns float32.
+        `options` is the recipe's `loss` section.
+        """
+        raise BenchError(f"{type(self).__name__} has no loss, so it needs weights to be given.")
+
+    @classmethod
+    def fit(cls, blueprint: Blueprint, samples: Sequence[Sample]) -> Blueprint:
+        """Fit priors, anchors or caps to the training labels, before the network is built."""
+        return blueprint
+
+    def load_backbone(self) -> str | None:
+        """Download pretrained weights into the backbone and name them, if it has any."""
+        return None
+
+    @classmethod
+    def from_checkpoint(cls, path: Path) -> Self:
+        """Load a file that bench did not write, with its authors' pre-processing."""
+        raise BenchError(
+            f"{path}: not a weights file written by bench, and {cls.__name__} reads no other kind. "
+            "Give a .safetensors file from `bench train`."
+        )

@@ -1,0 +1,47 @@
+"""What travels with a model's weights: its architecture and its pre-processing."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from bench.config import Settings
+
+Size = Literal["compact", "paper"]
+
+IMAGENET_MEAN = (123.675, 116.28, 103.53)
+IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
+
+
+class Preprocessing(Settings):
+    """How an image becomes the network's input: resized, tiled, normalised, then padded."""
+
+    colour: Literal["rgb", "grey"] = "rgb"
+    mean: tuple[float, ...] = IMAGENET_MEAN
+    deviation: tuple[float, ...] = IMAGENET_DEVIATION
+    """The input is (pixel − mean) / deviation, per channel, with pixels from 0 to 255."""
+    zoom: float = Field(1.0, gt=0, le=8)
+    """Enlarges or shrinks every image first."""
+    longest_side: int | None = Field(None, ge=32, le=8192)
+    """Resizes every image to this longest side instead."""
+    multiple: int = Field(8, ge=1, le=256)
+    """The network's coarsest stride."""
+    edge: Literal["pad", "shrink", "keep", "letterbox"] = "pad"
+    """A side that is no multiple is padded, resized down to one, or passed as it is; `letterbox`
+    centres the image in a square of the longest side."""
+    fill: float | None = Field(None, ge=0, le=255)
+    """The padding's pixel value; by default the mean."""
+    tile: int | None = Field(1536, ge=32, le=16384)
+    """An image with a longer side goes through in overlapping tiles of at most this side."""
+    margin: int = Field(160, ge=0)
+    """The least context that a tile has beyond the part that it answers for."""
+    quadrants: bool = False
+    """Cuts every image in four, without overlap, before any other tiling."""
+
+
+class Blueprint(Settings):
+    """Everything needed to rebuild a model, bar the weights' values."""
+
+    size: str = "paper"
+    architecture: dict[str, Any] = Field(default_factory=dict)
+    """The adapter's own settings, as JSON values."""
+    preprocessing: Preprocessing = Preprocessing()

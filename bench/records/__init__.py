@@ -1,0 +1,1 @@
+"""What is kept: predictions, results and the prediction store."""

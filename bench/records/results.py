@@ -1,0 +1,231 @@
+"""The schema of results.json."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from bench.records.settings import Scoring
+
+SCHEMA_VERSION = 1
+
+Interval = tuple[float, float]
+Cell = str | int | float | bool | None
+
+
+class Record(BaseModel):
+    """A part of the results."""
+
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+
+
+class Published(Record):
+    """Figures that a paper gives for the same model on the same dataset."""
+
+    source: str
+    metrics: dict[str, float]
+
+
+class Budget(Record):
+    """What training a model was given."""
+
+    recipe: str
+    seed: int
+    steps: int
+    examples: int
+    """Crops or whole images that passed through the network."""
+    minutes: float
+    device: str
+
+
+class Card(Record):
+    """What a model is and where its weights come from."""
+
+    adapter: str | None = None
+    size: str | None = None
+    parameters: int | None = None
+    weights: str | None = None
+    """The file's name."""
+    weights_sha256: str | None = None
+    trained_on: str | None = None
+    budget: Budget | None = None
+    preprocessing: dict[str, Any] = {}
+
+
+class Timing(Record):
+    """Seconds per image, from file to prediction."""
+
+    seconds_per_image: float
+    images: int
+    device: str
+    stored: bool = False
+    """True if measured by an earlier run, whose predictions this one reused."""
+
+
+class Level(Record):
+    """One model's scores on one congestion level; each metric is a further key."""
+
+    model_config = ConfigDict(extra="allow")
+
+    images: int
+    people: float
+    intervals: dict[str, Interval] = {}
+    undefined: dict[str, str] = {}
+
+    @property
+    def metrics(self) -> dict[str, float | None]:
+        """The metrics by name."""
+        return dict(self.model_extra or {})
+
+
+class Curves(Record):
+    """A detector's behaviour across score thresholds."""
+
+    recall: list[float]
+    precision: list[float]
+    """The precision at each of those recalls."""
+    thresholds: list[float]
+    mae: list[float]
+    """The count error at each of those thresholds."""
+
+
+class ModelResult(Record):
+    """Everything known about one model in one run."""
+
+    status: Literal["ok", "skipped", "failed"] = "ok"
+    reason: str | None = None
+    role: Literal["model", "baseline", "oracle"] = "model"
+    """The constant predictor is a baseline; whatever peeks at the truth is an oracle."""
+    card: Card = Card()
+    metrics: dict[str, float | None] = {}
+    undefined: dict[str, str] = {}
+    """Why each null metric has no value."""
+    intervals: dict[str, Interval] = {}
+    congestion: dict[str, dict[str, Level]] = {}
+    """By split (`density`, `count`), then by level (`low`, `medium`, `high`, `empty`)."""
+    class_iou: dict[str, float | None] = {}
+    counts: list[float | None] = []
+    """The count for each of `Results.images`, in order; empty if the model does not count."""
+    curves: Curves | None = None
+    seeds: dict[str, list[float | None]] = {}
+    """Each metric over repeated trainings; the first is the one scored in full."""
+    timing: Timing | None = None
+    published: Published | None = None
+
+
+class ImageResult(Record):
+    """One scored image."""
+
+    id: str
+    scene: str | None = None
+    truth: float | None = None
+    congestion: float | None = None
+    """C: people over the area that their kernels cover."""
+    levels: dict[str, list[str]] = {}
+    """The levels it belongs to under each split; those by count overlap."""
+
+
+class Comparison(Record):
+    """The paired difference in one metric between two models."""
+
+    first: str
+    second: str
+    level: str = "all"
+    """`all`, or a split and a level such as `density.high`."""
+    metric: str = "mae"
+    images: int
+    difference: float
+    """First minus second."""
+    interval: Interval | None = None
+    p_value: float | None = None
+    """Holm-corrected across the pairs compared on this level."""
+    verdict: Literal["first", "second", "noise"] | None = None
+    """Which is better; null where there are too few images to say."""
+
+
+class Table(Record):
+    """A study's table. A column `X` may have its interval in `X_low` and `X_high`."""
+
+    title: str
+    rows: list[dict[str, Cell]]
+    note: str = ""
+
+
+class Figure(Record):
+    """A chart of two columns of one of the study's tables."""
+
+    title: str
+    kind: Literal["bar", "line", "scatter"]
+    table: str
+    x: str
+    y: str
+    series: str | None = None
+    """The column whose values, often model names, each get a colour."""
+    x_title: str = ""
+    y_title: str = ""
+
+
+class Study(Record):
+    """One analysis from the papers."""
+
+    title: str
+    summary: str = ""
+    values: dict[str, Cell] = {}
+    tables: dict[str, Table] = {}
+    figures: list[Figure] = []
+
+
+class GalleryItem(Record):
+    """Thumbnails of one image; paths are relative to the run folder."""
+
+    image: str
+    reasons: list[str]
+    """Why it is shown, such as `worst for csrnet` or `typical of high`."""
+    picture: str
+    truth: str | None = None
+    overlays: dict[str, str] = {}
+    """By model."""
+    density_peak: float | None = None
+    """The top of the scale that all its heat maps share, in people per 100×100 pixels."""
+
+
+class DataInfo(Record):
+    """The images and labels that were scored."""
+
+    name: str
+    split: str
+    fingerprint: str
+    generated: bool = False
+    images: int
+    people: float | None = None
+    scenes: int | None = None
+    near_ignore: int = 0
+    """People within 2σ of an ignore region, whose kernels lose mass to it."""
+    density_cuts: list[float] = []
+    resampled_by: Literal["scene", "image"] = "image"
+
+
+class Provenance(Record):
+    """How to repeat the run."""
+
+    created: str
+    command: str
+    suite: str
+    precision: str = "exact"
+    device: str | None = None
+    machine: str = ""
+    versions: dict[str, str] = {}
+
+
+class Results(Record):
+    """One run."""
+
+    schema_version: int = SCHEMA_VERSION
+    provenance: Provenance
+    data: DataInfo
+    settings: Scoring
+    warnings: list[str] = []
+    models: dict[str, ModelResult]
+    comparisons: list[Comparison] = []
+    studies: dict[str, Study] = {}
+    images: list[ImageResult]
+    gallery: list[GalleryItem] = []

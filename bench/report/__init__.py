@@ -1,0 +1,1 @@
+"""HTML, Markdown, JUnit and the regression gate, from run folders alone."""

@@ -1,0 +1,1 @@
+"""The papers' analyses, from results and stored predictions."""

@@ -1,0 +1,1 @@
+"""Suites, recipes, class maps, gate tolerances and the demo weights."""
