@@ -1,0 +1,81 @@
+"""Text and tables on standard output, with nothing cut short and nothing read as markup."""
+
+import shutil
+import sys
+import textwrap
+from itertools import takewhile
+
+from rich.cells import cell_len
+
+from bench.report.labels import visible
+from bench.report.sheet import Entry, Sheet
+
+GAP = "  "
+
+
+def say(text: str = "", indent: str = "") -> None:
+    """Print a paragraph, wrapped between words."""
+    _line(
+        textwrap.fill(
+            visible(text),
+            _width(),
+            subsequent_indent=indent,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+    )
+
+
+def show(sheet: Sheet) -> None:
+    """Print a table; one too wide goes on below, with the names at its left repeated."""
+    if not sheet.rows:
+        return
+    numeric = sheet.numeric()
+    columns = [
+        _column(column.label, [row[place] for row in sheet.rows], numeric[place])
+        for place, column in enumerate(sheet.columns)
+    ]
+    widths = [cell_len(column[0]) + len(GAP) for column in columns]
+    names = list(takewhile(lambda place: not numeric[place], range(len(columns) - 1))) or [0]
+    blocks = [list(names)]
+    for place in range(len(names), len(columns)):
+        full = sum(widths[p] for p in blocks[-1]) + widths[place] - len(GAP) > _width()
+        if full and blocks[-1] != names:
+            blocks.append(list(names))
+        blocks[-1].append(place)
+    say()
+    say(sheet.title)
+    for block in blocks:
+        lines = zip(*(columns[place] for place in block), strict=True)
+        filled = [
+            all(row[place].value is None for place in block[len(names) :]) for row in sheet.rows
+        ]
+        if block is not blocks[0]:
+            say()
+        for line, blank in zip(lines, [False, False, *filled], strict=True):
+            if block is blocks[0] or not blank:
+                _line(GAP.join(line).rstrip())
+    if sheet.note:
+        say(sheet.note)
+
+
+def _column(label: str, entries: list[Entry], numeric: bool) -> list[str]:
+    """A heading, a rule and the cells, all of one width."""
+    room = max(len(cell.spread) for cell in entries)
+    texts = [visible(label)]
+    for cell in entries:
+        text = visible(cell.text) + (f" ({cell.tag})" if cell.tag else "")
+        texts.append(f"{text} {cell.spread:<{room}}" if room else text)
+    width = max(map(cell_len, texts))
+    pads = [" " * (width - cell_len(text)) for text in texts]
+    lines = [pad + text if numeric else text + pad for text, pad in zip(texts, pads, strict=True)]
+    return [lines[0], "-" * width, *lines[1:]]
+
+
+def _width() -> int:
+    return max(40, shutil.get_terminal_size((80, 24)).columns)
+
+
+def _line(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))

@@ -1,0 +1,85 @@
+"""One table, ready for any output: the terminal, the page, CSV, Markdown or LaTeX."""
+
+from dataclasses import dataclass, field, replace
+
+from bench.records.results import Cell, Interval
+from bench.report.labels import MISSING, Better, describe, finite, number, span
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A cell: its exact value, and that value as people read it."""
+
+    value: Cell
+    text: str
+    interval: Interval | None = None
+    spread: str = ""
+    """The interval as people read it."""
+    hint: str = ""
+    best: bool = False
+    tag: str = ""
+    """A word beside a name, such as `oracle`."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """A heading."""
+
+    label: str
+    hint: str = ""
+    better: Better = None
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A titled table; `key` names its exported files."""
+
+    key: str
+    title: str
+    columns: list[Column]
+    rows: list[list[Entry]] = field(default_factory=list)
+    note: str = ""
+
+    def numeric(self) -> list[bool]:
+        """For each column, whether it holds no text."""
+        return [
+            not any(isinstance(row[place].value, str) for row in self.rows)
+            for place in range(len(self.columns))
+        ]
+
+    def without_blank_columns(self) -> "Sheet":
+        """Drop the columns that have no value in any row."""
+        kept = [
+            place
+            for place in range(len(self.columns))
+            if any(row[place].value is not None for row in self.rows)
+        ]
+        rows = [[row[place] for place in kept] for row in self.rows]
+        return replace(self, columns=[self.columns[place] for place in kept], rows=rows)
+
+    def with_best(self, competing: list[bool]) -> "Sheet":
+        """Mark each column's best value among the competing rows, if it has a rival."""
+        rows = [list(row) for row in self.rows]
+        rivals = [row for row, competes in zip(rows, competing, strict=True) if competes]
+        for place, column in enumerate(self.columns):
+            values = [value for row in rivals if finite(value := row[place].value)]
+            if column.better and len(values) > 1:
+                best = min(values) if column.better == "lower" else max(values)
+                for row in rivals:
+                    row[place] = replace(row[place], best=row[place].value == best)
+        return replace(self, rows=rows)
+
+
+def entry(value: Cell, metric: str = "", interval: Interval | None = None, hint: str = "") -> Entry:
+    """A cell for any value, written as `metric` is."""
+    if isinstance(value, bool):
+        return Entry(value, "yes" if value else "no", hint=hint)
+    if isinstance(value, str):
+        return Entry(value, value or MISSING, hint=hint)
+    return Entry(value, number(value, metric), interval, span(interval, metric), hint)
+
+
+def metric_column(metric: str, label: str = "") -> Column:
+    """The heading of a column of one metric."""
+    about = describe(metric)
+    return Column(label or about.label, about.meaning, about.better)

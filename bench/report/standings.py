@@ -1,0 +1,54 @@
+"""Looking things up in a run: who was scored, on which levels, and in what order."""
+
+import math
+
+from bench.records.results import Level, ModelResult, Results
+from bench.report.labels import describe, finite
+
+LEVEL_ORDER = ("empty", "low", "medium", "high")
+HEADLINE = {"density": "nae", "count": "rel_mae"}
+"""The metric by which the congestion paper compares the levels of each split."""
+
+
+def scores(model: ModelResult, level: str = "all") -> ModelResult | Level | None:
+    """A model's metrics and intervals overall, or on a level such as `density.high`."""
+    split, _, name = level.partition(".")
+    return model.congestion.get(split, {}).get(name) if name else model
+
+
+def value(model: ModelResult, metric: str, level: str = "all") -> float | None:
+    """One metric, if the model has a real number for it."""
+    found = scores(model, level)
+    result = found.metrics.get(metric) if found else None
+    return result if finite(result) else None
+
+
+def scored(results: Results) -> dict[str, ModelResult]:
+    """The models that ran: counters by MAE, then segmenters by mIoU."""
+
+    def order(item: tuple[str, ModelResult]) -> tuple[float, float]:
+        mae = value(item[1], "mae")
+        return math.inf if mae is None else mae, -(value(item[1], "miou") or 0)
+
+    return dict(sorted((i for i in results.models.items() if i[1].status == "ok"), key=order))
+
+
+def ranking(results: Results, metric: str, level: str = "all") -> list[tuple[str, float]]:
+    """The competing models, best first; baselines and oracles do not compete."""
+    found = [
+        (name, score)
+        for name, model in scored(results).items()
+        if model.role == "model" and (score := value(model, metric, level)) is not None
+    ]
+    return sorted(found, key=lambda item: item[1], reverse=describe(metric).better == "higher")
+
+
+def levels(results: Results, split: str) -> dict[str, int]:
+    """The number of images in each level of a split, least congested first."""
+    sizes = {
+        name: level.images
+        for model in results.models.values()
+        for name, level in model.congestion.get(split, {}).items()
+        if level.images
+    }
+    return {name: sizes[name] for name in (*LEVEL_ORDER, *sizes) if name in sizes}

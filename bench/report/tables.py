@@ -1,0 +1,204 @@
+"""The tables of one run."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bench.records.results import Cell, Comparison, Level, ModelResult, Results, Table
+from bench.report.labels import METRICS, counted, describe, finite, level_name
+from bench.report.sheet import Column, Entry, Sheet, entry, metric_column
+from bench.report.standings import levels, scored
+
+MODEL = Column("Model")
+MAIN_METRICS = ("mae", "rmse", "bias", "nae", "precision", "recall", "ap50", "miou")
+
+
+def leaderboard(results: Results) -> Sheet:
+    """Every model's main metrics, size and latency."""
+    models = scored(results)
+    shown = [m for m in MAIN_METRICS if any(m in model.metrics for model in models.values())]
+    columns = [
+        *map(metric_column, shown),
+        Column("Params (M)", "Millions of parameters"),
+        Column("ms/image", "Milliseconds from file to prediction", "lower"),
+    ]
+    rows = [
+        [*(_score(model, metric) for metric in shown), _parameters(model), _latency(model)]
+        for model in models.values()
+    ]
+    note = f"Brackets hold 95% intervals, resampled by {results.data.resampled_by}."
+    if any(model.timing and model.timing.stored for model in models.values()):
+        note += " * Timed by an earlier run, whose predictions were reused."
+    return _by_model(Sheet("leaderboard", "Results", columns, rows, note), models)
+
+
+def further_metrics(results: Results) -> Sheet:
+    """The metrics that the leaderboard leaves out."""
+    models = scored(results)
+    present = dict.fromkeys([*METRICS, *(m for model in models.values() for m in model.metrics)])
+    shown = [metric for metric in present if metric not in MAIN_METRICS]
+    rows = [[_score(model, metric) for metric in shown] for model in models.values()]
+    columns = [metric_column(metric) for metric in shown]
+    return _by_model(Sheet("further-metrics", "Further metrics", columns, rows), models)
+
+
+def by_level(results: Results, split: str, metric: str) -> Sheet:
+    """One metric on each congestion level of a split."""
+    models, sizes = scored(results), levels(results, split)
+    columns = [metric_column(metric, f"{k} ({counted(n, 'image')})") for k, n in sizes.items()]
+    rows = [
+        [_score(model.congestion.get(split, {}).get(level), metric) for level in sizes]
+        for model in models.values()
+    ]
+    title = f"{describe(metric).label} by congestion level ({split})"
+    return _by_model(Sheet(f"{split}-{metric}", title, columns, rows), models)
+
+
+def class_iou(results: Results) -> Sheet:
+    """Each segmenter's IoU per class."""
+    models = scored(results)
+    classes = list(dict.fromkeys(name for model in models.values() for name in model.class_iou))
+    rows = [[entry(m.class_iou.get(name), "miou") for name in classes] for m in models.values()]
+    columns = [Column(name, better="higher") for name in classes]
+    return _by_model(Sheet("class-iou", "IoU by class", columns, rows), models)
+
+
+def published(results: Results) -> Sheet:
+    """This run beside the papers' figures for the same dataset."""
+    rows = [
+        [
+            _name(name, model),
+            entry(describe(metric).label),
+            _score(model, metric),
+            Entry(figure, f"{figure:g}"),
+            entry(model.published.source),
+        ]
+        for name, model in scored(results).items()
+        if model.published
+        for metric, figure in model.published.metrics.items()
+    ]
+    columns = [MODEL, *map(Column, ("Metric", "This run", "Published", "Source"))]
+    note = "The papers' figures come from their authors' own weights and training."
+    return Sheet("published", "Published figures", columns, rows, note)
+
+
+def seeds(results: Results) -> Sheet:
+    """The spread of each metric over repeated trainings."""
+    rows = []
+    for name, model in scored(results).items():
+        for metric, repeats in model.seeds.items():
+            values = [value for value in repeats if finite(value)]
+            if len(values) > 1:
+                spread = statistics.mean(values), statistics.stdev(values), min(values), max(values)
+                first = [_name(name, model), entry(describe(metric).label), entry(len(values))]
+                rows.append(first + [entry(value, metric) for value in spread])
+    columns = [MODEL, *map(Column, ("Metric", "Trainings", "Mean", "SD", "Least", "Most"))]
+    return Sheet("seeds", "Spread over trainings", columns, rows)
+
+
+def differences(results: Results, level: str) -> Sheet:
+    """The paired differences between models on one level."""
+    rows = [
+        [
+            entry(pair.first),
+            entry(pair.second),
+            entry(describe(pair.metric).label),
+            entry(pair.difference, pair.metric, pair.interval),
+            entry(pair.p_value),
+            entry(_verdict(pair)),
+        ]
+        for pair in results.comparisons
+        if pair.level == level
+    ]
+    columns = list(map(Column, ("First", "Second", "Metric", "First - second", "p", "Verdict")))
+    note = "Verdicts and p-values are Holm-corrected across these pairs; intervals are not."
+    title = f"Paired differences, {level_name(level)}"
+    return Sheet(f"differences-{level}", title, columns, rows, note)
+
+
+def cards(results: Results) -> Sheet:
+    """Where each model's weights come from."""
+    models = scored(results)
+    rows = []
+    for model in models.values():
+        card, budget, digest = model.card, model.card.budget, model.card.weights_sha256
+        spent = budget and (
+            f"{budget.recipe}, seed {budget.seed}: {counted(budget.steps, 'step')}, "
+            f"{counted(budget.examples, 'example')}, {budget.minutes:.1f} min on {budget.device}"
+        )
+        hashed = Entry(digest, digest[:12], hint=digest) if digest else entry(None)
+        rows.append([*map(entry, (card.size, card.weights, card.trained_on, spent)), hashed])
+    columns = list(map(Column, ("Size", "Weights", "Trained on", "Training budget", "SHA-256")))
+    return _by_model(Sheet("weights", "Weights", columns, rows), models)
+
+
+def study_table(key: str, table: Table) -> Sheet:
+    """A study's table, with each `X_low` and `X_high` folded into `X`."""
+    names = dict.fromkeys(name for row in table.rows for name in row)
+    bounded = [name for name in names if f"{name}_low" in names and f"{name}_high" in names]
+    bounds = {f"{name}_{end}" for name in bounded for end in ("low", "high")}
+    shown = [name for name in names if name not in bounds]
+    rows = [
+        [entry(row.get(name), name, row_interval(row, name)) for name in shown]
+        for row in table.rows
+    ]
+    return Sheet(key, table.title, [metric_column(n, heading(n)) for n in shown], rows, table.note)
+
+
+def row_interval(row: dict[str, Cell], column: str) -> tuple[float, float] | None:
+    """The interval that a study's row gives for a column."""
+    low, high = row.get(f"{column}_low"), row.get(f"{column}_high")
+    return (low, high) if finite(low) and finite(high) else None
+
+
+def heading(key: str) -> str:
+    """A study's column key in words: `masked_mae` as `masked MAE`."""
+    words = [key] if key in METRICS else key.split("_")
+    return " ".join(describe(word).label if word != "bias" else word for word in words)
+
+
+def _verdict(pair: Comparison) -> str:
+    return {
+        "first": f"{pair.first} is better",
+        "second": f"{pair.second} is better",
+        "noise": "within noise",
+        None: "too few images",
+    }[pair.verdict]
+
+
+def _name(name: str, model: ModelResult) -> Entry:
+    return Entry(name, name, tag="" if model.role == "model" else model.role)
+
+
+def _score(scores: ModelResult | Level | None, metric: str) -> Entry:
+    if scores is None:
+        return entry(None)
+    why = scores.undefined.get(metric, "")
+    return entry(scores.metrics.get(metric), metric, scores.intervals.get(metric), why)
+
+
+def _parameters(model: ModelResult) -> Entry:
+    count = model.card.parameters
+    if not count:
+        return entry(None)
+    return Entry(count / 1e6, f"{count / 1e6:.{2 if count >= 10_000 else 4}f}", hint=f"{count:,}")
+
+
+def _latency(model: ModelResult) -> Entry:
+    if not model.timing:
+        return entry(None)
+    milliseconds = model.timing.seconds_per_image * 1000
+    text = f"{milliseconds:.1f}{'*' if model.timing.stored else ''}"
+    hint = f"{counted(model.timing.images, 'image')} on {model.timing.device}"
+    return Entry(milliseconds, text, hint=hint)
+
+
+def _by_model(sheet: Sheet, models: dict[str, ModelResult]) -> Sheet:
+    """Put the names before one row per model, and drop what is blank."""
+    rows: Sequence[tuple[list[Entry], bool]] = [
+        ([_name(name, model), *row], model.role == "model")
+        for (name, model), row in zip(models.items(), sheet.rows, strict=True)
+        if any(cell.value is not None for cell in row)
+    ]
+    named = replace(sheet, columns=[MODEL, *sheet.columns], rows=[row for row, _ in rows])
+    return named.without_blank_columns().with_best([competes for _, competes in rows])
