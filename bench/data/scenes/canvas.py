@@ -1,0 +1,116 @@
+"""A picture and its map of surfaces, painted together from shapes in world coordinates."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import TypeVar
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.data.images import Pixels
+from bench.data.scenes.geometry import Camera, Point, Rect
+
+Colour = tuple[int, int, int]
+Rng = np.random.Generator
+T = TypeVar("T")
+
+SHIFT = 3
+"""OpenCV draws in fixed point, with this many fractional bits."""
+
+
+class Surface(IntEnum):
+    """What a pixel shows: the seven classes, then the parts of them that attract people."""
+
+    BUILDING = 0
+    STRUCTURE = 1
+    PLANT = 2
+    SIDEWALK = 3
+    VEHICLE = 4
+    ROAD = 5
+    BACKGROUND = 6
+    ROOF = 7
+    POSTER = 8
+    KERB = 9
+    CROSSING = 10
+
+
+CLASS_OF = np.array(
+    [*range(7), Surface.BUILDING, Surface.STRUCTURE, Surface.SIDEWALK, Surface.ROAD], np.uint8
+)
+
+
+def pick(rng: Rng, options: Sequence[T]) -> T:
+    """One of the options, all equally likely."""
+    return options[int(rng.random() * len(options))]
+
+
+def shade(colour: Colour, factor: float) -> Colour:
+    """The colour made darker or brighter."""
+    r, g, b = (min(255, int(value * factor)) for value in colour)
+    return r, g, b
+
+
+def tint(rng: Rng, palette: Sequence[Colour], spread: float = 0.12) -> Colour:
+    """A colour of the palette, a little darker or brighter."""
+    return shade(pick(rng, palette), 1 + spread * (2 * rng.random() - 1))
+
+
+class Canvas:
+    """Shapes painted with a surface go into the labels; those without are only decoration."""
+
+    def __init__(self, camera: Camera, wall_light: tuple[float, float]) -> None:
+        self.camera = camera
+        self.wall_light = wall_light
+        width, height = camera.size
+        self.image: Pixels = np.zeros((height, width, 3), np.uint8)
+        self.surfaces: Pixels = np.full((height, width), Surface.ROAD, np.uint8)
+
+    def fixed(self, points: Sequence[Point] | Sequence[Sequence[Point]]) -> NDArray[np.int32]:
+        """Points of the world as OpenCV's fixed-point pixels."""
+        return (self.camera.pixels(points) * (1 << SHIFT)).astype(np.int32, order="C")
+
+    def face(self, corners: Sequence[Point], colour: Colour, surface: int | None = None) -> None:
+        """Fill a convex polygon."""
+        points = self.fixed(corners)
+        cv2.fillConvexPoly(self.image, points, colour, cv2.LINE_AA, SHIFT)
+        if surface is not None:
+            cv2.fillConvexPoly(self.surfaces, points, (int(surface),), cv2.LINE_8, SHIFT)
+
+    def faces(self, polygons: Sequence[Sequence[Point]], colour: Colour) -> None:
+        """Fill many convex polygons with one colour."""
+        for points in self.fixed(polygons) if polygons else ():
+            cv2.fillConvexPoly(self.image, points, colour, cv2.LINE_AA, SHIFT)
+
+    def mark(self, corners: Sequence[Point], surface: Surface) -> None:
+        """Label a convex polygon without painting it."""
+        cv2.fillConvexPoly(self.surfaces, self.fixed(corners), (int(surface),), cv2.LINE_8, SHIFT)
+
+    def lines(self, paths: Sequence[Sequence[Point]], colour: Colour, width: float = 0.0) -> None:
+        """Draw paths of equally many points, `width` metres wide and at least one pixel."""
+        if paths:
+            thickness = max(1, round(width * self.camera.scale))
+            points = list(self.fixed(paths))
+            cv2.polylines(self.image, points, False, colour, thickness, cv2.LINE_AA, SHIFT)
+
+    def grid(self, rect: Rect, axis: int, gap: float, colour: Colour, z: float = 0.0) -> None:
+        """Rule a level rectangle with a line at every `gap` along `axis`."""
+        a0, a1, b0, b1 = rect.spans(axis)
+        cuts = [a0 + k * gap for k in range(1, int((a1 - a0) / gap) + 1)]
+        self.lines([Rect.along(axis, a, a, b0, b1).flat(z)[::2] for a in cuts], colour)
+
+    def disc(self, at: Point, radius: float, colour: Colour, surface: int | None = None) -> None:
+        """Paint a ball, whose radius is in metres."""
+        x, y = (round(value) for value in self.camera.pixel(*at))
+        size = max(1, round(radius * self.camera.scale))
+        cv2.circle(self.image, (x, y), size, colour, -1)
+        if surface is not None:
+            cv2.circle(self.surfaces, (x, y), size, (int(surface),), -1)
+
+    def box(
+        self, rect: Rect, z0: float, z1: float, colour: Colour, surface: int | None = None
+    ) -> None:
+        """Paint the two visible walls and the top of a box."""
+        for axis in (0, 1):
+            self.face(rect.wall(axis, z0, z1), shade(colour, self.wall_light[axis]), surface)
+        self.face(rect.flat(z1), colour, surface)
