@@ -68,6 +68,7 @@ class Level(Record):
 
     images: int
     people: float
+    resampled_by: Literal["scene", "image"] = "image"
     intervals: dict[str, Interval] = {}
     undefined: dict[str, str] = {}
 
@@ -103,6 +104,11 @@ class ModelResult(Record):
     congestion: dict[str, dict[str, Level]] = {}
     """By split (`density`, `count`), then by level (`low`, `medium`, `high`, `empty`)."""
     class_iou: dict[str, float | None] = {}
+    """Upsampled to the image, like `miou`."""
+    class_iou_native: dict[str, float | None] = {}
+    """At the model's resolution, like `miou_native`."""
+    valid_iou: dict[str, float | None] = {}
+    """Of `invalid` and of `valid`, the two parts of `valid_miou`."""
     counts: list[float | None] = []
     """The count for each of `Results.images`, in order; empty if the model does not count."""
     curves: Curves | None = None
@@ -186,6 +192,8 @@ class GalleryItem(Record):
     """By model."""
     density_peak: float | None = None
     """The top of the scale that all its heat maps share, in people per 100×100 pixels."""
+    window: tuple[int, int, int, int] | None = None
+    """Left, top, right, bottom of the part shown, for a frame too large to show whole."""
 
 
 class DataInfo(Record):

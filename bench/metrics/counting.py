@@ -1,0 +1,44 @@
+"""Errors of counts, and of where the people were counted."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.metrics.bootstrap import Bootstrap, Draws, ratio
+
+GAME_LEVELS = (1, 2, 3)
+GAME_PARTS = 2 ** GAME_LEVELS[-1]
+
+
+def count_metrics(
+    truth: NDArray[np.float64], counts: NDArray[np.float64], bootstrap: Bootstrap
+) -> dict[str, Draws]:
+    """Draws of each count metric, over the images whose truth is not NaN."""
+    error = counts - truth
+    per_image = [np.abs(error), error**2, error, truth, ratio(np.abs(error), truth)]
+    mae, mse, bias, people, nae = bootstrap.means(np.stack(per_image, axis=1)).T
+    return {
+        "mae": mae,
+        "rmse": np.sqrt(mse),
+        "bias": bias,
+        "rel_mae": ratio(mae, people),
+        "rel_rmse": ratio(np.sqrt(mse), people),
+        "nae": nae,
+    }
+
+
+def game(truth: NDArray[Any], predicted: NDArray[Any]) -> list[float]:
+    """GAME(1), (2) and (3) of one image, from people in `GAME_PARTS` × `GAME_PARTS` cells."""
+    error = predicted - truth
+    blocks = [error.reshape((2**level, GAME_PARTS >> level) * 2) for level in GAME_LEVELS]
+    return [float(np.abs(block.sum((1, 3))).sum()) for block in blocks]
+
+
+def l2_l1(truth: NDArray[np.float32], predicted: NDArray[np.float32]) -> float:
+    """The ratio of the two norms of one image's density error; NaN if there is no error.
+
+    It is high where the error is a few spikes, and low where it is spread thin.
+    """
+    error = np.abs(predicted - truth, dtype=np.float64).ravel()
+    return float(np.sqrt(error @ error) / error.sum()) if error.any() else np.nan
