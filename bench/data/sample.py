@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,8 @@ from bench.data.ignore import Ignore
 from bench.data.images import ImageFile
 from bench.data.masks import MaskFile
 from bench.records.settings import Kernel
+
+Role = Literal["person", "ignore", "other"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,8 @@ class Sample:
     ignore: Ignore | None = None
     scene: str | None = None
     """Frames that share a place or a flight share a scene."""
+    source_id: str | None = None
+    """The image's id in its annotation file, by which COCO results refer to it."""
 
     @property
     def count(self) -> float | None:
@@ -83,3 +88,5 @@ class Dataset:
     """The kernel that the dataset's description asks for, if it does."""
     notes: list[str] = field(default_factory=list)
     """What a reader of the results should know about how the labels were read."""
+    class_ids: Mapping[str, Role] = field(default_factory=dict)
+    """What each of the labels' own class ids is to a count; filled in as splits are read."""

@@ -1,0 +1,153 @@
+"""Checks that run before long work, and the fingerprint of a set of samples."""
+
+import hashlib
+import mmap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from bench.data.folders import natural
+from bench.data.images import ImageFile, header, opened
+from bench.data.masks import MaskFile
+from bench.data.reading import DataError
+from bench.data.sample import Sample
+from bench.errors import BenchError, listed
+from bench.files import digest, file_hash
+
+
+def verify(samples: Sequence[Sample]) -> None:
+    """Raise one error that lists unreadable images, masks of another size and unknown classes."""
+    if found := problems(samples):
+        raise DataError(found)
+
+
+def problems(samples: Sequence[Sample]) -> list[str]:
+    """What `verify` would raise, one sentence each."""
+    # A frame's tiles share their files, which are checked once.
+    files = {(s.image and s.image.path, s.mask and s.mask.path): s for s in samples}
+    with ThreadPoolExecutor(4) as pool:
+        return [problem for found in pool.map(_problems_of, files.values()) for problem in found]
+
+
+def _problems_of(sample: Sample) -> list[str]:
+    found = []
+    size, orientation = sample.size, 1
+    try:
+        if sample.image:
+            size, orientation = header(sample.image.path)
+            _check_whole(sample.image.path)
+    except BenchError as error:
+        found.append(str(error))
+    try:
+        if sample.mask:
+            height, width = MaskFile(sample.mask.path, sample.mask.classes).read().shape
+            if size and size != (width, height):
+                cause = " after its EXIF rotation" if orientation != 1 else ""
+                found.append(
+                    f"{sample.mask.path}: the mask is {width}×{height} but its image is "
+                    f"{size[0]}×{size[1]}{cause}. Save them at one size."
+                )
+    except BenchError as error:
+        found.append(str(error))
+    return found
+
+
+def _check_whole(path: Path) -> None:
+    """Find truncation without decoding, where the format allows."""
+    with opened(path) as image:
+        if image.format == "PNG":
+            image.verify()
+        elif image.format not in ("JPEG", "MPO") or not _jpeg_ends(path):
+            image.load()
+
+
+def _jpeg_ends(path: Path) -> bool:
+    """Whether the main image's data is followed by an end marker."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        # Stepping over the segments skips thumbnails, which have end markers of their own.
+        at = 2
+        while at + 4 <= len(data) and data[at] == 0xFF and data[at + 1] != 0xDA:
+            at += 2 + int.from_bytes(data[at + 2 : at + 4])
+        return data[at : at + 2] == b"\xff\xda" and data.rfind(b"\xff\xd9", at) >= 0
+
+
+def identical(
+    samples: Sequence[Sample], others: Sequence[Sample]
+) -> Iterator[tuple[Sample, Sample]]:
+    """Each sample whose image has the bytes of another's, with the first such other."""
+
+    def length(image: ImageFile) -> int:
+        try:
+            return image.path.stat().st_size
+        except OSError:
+            return -1
+
+    # Only files of equal length need hashing, which spares nearly all.
+    by_length = defaultdict(list)
+    for other in others:
+        if other.image and (size := length(other.image)) >= 0:
+            by_length[size].append((other, other.image))
+    content = cache(file_hash)
+
+    @cache
+    def by_content(size: int) -> dict[object, Sample]:
+        return {(content(i.path), i.window): other for other, i in reversed(by_length[size])}
+
+    for sample in samples:
+        if sample.image is None or (size := length(sample.image)) not in by_length:
+            continue
+        if len(by_length[size]) > 1 or by_length[size][0][0] is not sample:
+            twin = by_content(size).get((content(sample.image.path), sample.image.window))
+            if twin is not None and twin is not sample:
+                yield sample, twin
+
+
+def leaks(
+    train: Sequence[Sample],
+    scored: Sequence[Sample],
+    names: tuple[str, str] = ("training", "scored"),
+) -> list[str]:
+    """Warnings about what the two sets share: scenes, and identical images."""
+    found = []
+    if scenes := {s.scene for s in train if s.scene} & {s.scene for s in scored if s.scene}:
+        affected = sum(sample.scene in scenes for sample in scored)
+        found.append(
+            f"Leak: {affected} of {len(scored)} {names[1]} images share a scene or flight with "
+            f"{names[0]} images ({listed(sorted(scenes, key=natural))}), so trained models score "
+            "better than they would on new footage. Use `hold_out_scenes` in a dataset YAML."
+        )
+    if copies := [f"{copy.id} = {twin.id}" for copy, twin in identical(scored, train)]:
+        found.append(
+            f"Leak: {len(copies)} of {len(scored)} {names[1]} images are identical to {names[0]} "
+            f"images ({listed(copies, 3)}). Remove them from one side."
+        )
+    return found
+
+
+def fingerprint(samples: Sequence[Sample], pixels: bool = True) -> str:
+    """Identifies ids, labels, ignore regions, masks and images, wherever the files are.
+
+    Without `pixels` it leaves out the bytes of images and masks.
+    """
+    total = hashlib.sha256()
+    for sample in samples:
+        ignore, mask = sample.ignore, sample.mask
+        arrays = [sample.points, sample.boxes, ignore and ignore.boxes, ignore and ignore.crowds]
+        parts: list[object] = [sample.id, sample.size, sample.total]
+        parts += [None if array is None else len(array) for array in arrays]
+        if mask:
+            parts += [sorted(mask.classes.ids.items()), sorted(mask.classes.colours.items())]
+            parts += [mask.window, file_hash(mask.path) if pixels else None]
+        if sample.image and pixels:
+            parts.append(sample.image.sha256)
+        total.update(digest(*parts).encode())
+        for array in arrays:
+            if array is not None:
+                total.update(np.ascontiguousarray(array, "<f8").tobytes())
+        if ignore and ignore.mask:
+            total.update(np.packbits(ignore.mask()).tobytes())
+    return total.hexdigest()

@@ -1,0 +1,184 @@
+"""Opening a dataset from whatever path the user gives."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from importlib import import_module
+from pathlib import Path
+
+from bench.config import read_yaml, validate
+from bench.data.description import Description
+from bench.data.folders import natural, split_of, subfolders
+from bench.data.readers import FORMATS
+from bench.data.readers.shanghaitech import TEST_TOTALS
+from bench.data.reading import DataError, Readers, Reading, gather
+from bench.data.sample import Dataset, Sample, Splits
+from bench.data.tiles import cut
+from bench.errors import BenchError, listed
+
+_ORDER = {"train": 0, "val": 1, "test": 2}
+_PLAIN_NAMES = ("annotations", "annotation", "labels", "images", "data", "dataset")
+
+
+def open_dataset(
+    path: str | os.PathLike[str], *, format: str | None = None, people: Sequence[str] | None = None
+) -> Dataset:
+    """Open a dataset's root, one split's folder, an annotation file or a dataset YAML.
+
+    The format is recognised from the layout unless given. `people` are the classes to count, by
+    name or id. Each split is read when first asked for.
+    """
+    given = _existing(Path(path).expanduser())
+    options = _describe(given)
+    if people:
+        names = [people] if isinstance(people, str) else people
+        options = options.model_copy(update={"people": tuple(str(n).strip() for n in names)})
+    reading = Reading(options)
+    format, readers = _find_splits(reading, format or options.format)
+    readers = {s: partial(_read, read, options) for s, read in readers.items()}
+    if options.hold_out_scenes:
+        readers = _held_out(readers, options.hold_out_scenes)
+        reading.note(f"Test split: the scenes {listed(options.hold_out_scenes, 20)}, held out.")
+    if tile := options.tile:
+        readers = {split: partial(_tiled, read, tile) for split, read in readers.items()}
+        reading.note(f"Frames are cut into tiles of at most {tile[0]}×{tile[1]}.")
+    as_published = not (options.tile or options.hold_out_scenes or options.splits)
+    name = (reading.name if as_published else None) or _own_name(given, options)
+    ordered = {split: readers[split] for split in sorted(readers, key=lambda s: _ORDER.get(s, 3))}
+    return Dataset(
+        name,
+        Splits(ordered),
+        format,
+        kernel=options.kernel,
+        notes=reading.notes,
+        class_ids=reading.class_ids,
+    )
+
+
+def _existing(path: Path) -> Path:
+    if not path.exists():
+        raise BenchError(f"{path}: no such file or folder. Check the path.")
+    # Layouts are told by neighbouring folders, so `..` must go; links keep their own names.
+    return Path(os.path.normpath(path.absolute()))
+
+
+def _describe(path: Path) -> Description:
+    """The options that a path stands for, with their own paths made absolute."""
+    if path.is_dir() or path.suffix.lower() not in (".yaml", ".yml"):
+        return Description(path=path)
+    content = read_yaml(path)
+    if isinstance(content, dict) and {"names", "nc"} & content.keys():  # YOLO's own
+        return Description(path=path)
+    options = validate(Description, content, path)
+    root = _existing(path.parent / options.path.expanduser())
+    folder = root if root.is_dir() else root.parent
+    update: dict[str, object] = {
+        "path": root,
+        "splits": {s: _existing(folder / place) for s, place in options.splits.items()},
+        "images": options.images and _existing(folder / options.images),
+    }
+    if isinstance(options.classes, str) and options.classes.endswith((".yaml", ".yml")):
+        update["classes"] = str(path.parent / options.classes)
+    return options.model_copy(update=update)
+
+
+def _own_name(path: Path, options: Description) -> str:
+    """Published figures are shown beside published names, so no other dataset may take one."""
+    names = [path.stem if path.is_file() else path.name, *(p.name for p in path.parents)]
+    telling = (n for n in names[:3] if n.lower() not in _PLAIN_NAMES and not split_of(n))
+    name = options.name or next(telling, names[0])
+    return f"{name} (not as published)" if name in TEST_TOTALS else name
+
+
+def _find_splits(reading: Reading, format: str | None) -> tuple[str, Readers]:
+    if not reading.options.splits:
+        return _recognise(reading.options.path, reading, format)
+    readers: Readers = {}
+    for name, place in reading.options.splits.items():
+        found_format, found = _recognise(place, reading, format)
+        split = (split_of(name) if name.isalpha() else None) or name
+        if len(found) > 1 and split not in found:
+            raise BenchError(f"{place}: holds the splits {listed(found)}. Give one for {name!r}.")
+        readers[split] = partial(_renamed, found.get(split) or next(iter(found.values())), split)
+    return found_format, readers
+
+
+def _recognise(path: Path, reading: Reading, format: str | None) -> tuple[str, Readers]:
+    if format is not None and format.lower() not in FORMATS:
+        raise BenchError(f"unknown format {format!r}. Use one of: {listed(FORMATS, 20)}.")
+    for name in [format.lower()] if format else FORMATS:
+        reader = import_module(f"bench.data.readers.{FORMATS[name]}")
+        if found := reader.find(path, reading):
+            return name, found
+    folders = subfolders(path)
+    if len(folders) == 1 and not folders[0].is_symlink():  # as an archive unpacks
+        try:
+            return _recognise(folders[0], reading, format)
+        except _UnrecognisedError:
+            pass
+    inside = f" It holds the folders {listed(f.name for f in folders)}." if folders else ""
+    raise _UnrecognisedError(
+        f"{path}: no labels found in {f'the {format} format' if format else 'a known layout'}."
+        f"{inside} Give a dataset's root, one split's folder or an annotation file, in one of "
+        f"these formats: {listed(FORMATS, 20)}."
+    )
+
+
+class _UnrecognisedError(BenchError):
+    pass
+
+
+def _moved(sample: Sample, split: str) -> Sample:
+    return replace(sample, id=f"{split}/{sample.id.partition('/')[2]}")
+
+
+def _renamed(read: Callable[[], Sequence[Sample]], split: str) -> list[Sample]:
+    return [_moved(sample, split) for sample in read()]
+
+
+def _read(read: Callable[[], Sequence[Sample]], options: Description) -> Sequence[Sample]:
+    samples = read()
+    if (pattern := options.scene) is None:
+        return samples
+
+    def with_scene(sample: Sample) -> Sample:
+        name = sample.id.partition("/")[2]
+        if not (found := re.search(pattern, name)):
+            raise BenchError(f"{name}: the `scene` pattern {pattern!r} does not match. Widen it.")
+        return replace(sample, scene=found[1 if found.lastindex else 0])
+
+    return gather(samples, with_scene)
+
+
+def _tiled(read: Callable[[], Sequence[Sample]], largest: tuple[int, int]) -> list[Sample]:
+    return [tile for sample in read() for tile in cut(sample, largest)]
+
+
+def _scene_key(scene: str | None) -> str:
+    """A day is the same scene as `2021-01-15` and as `20210115`."""
+    return re.sub(r"^(\d{4})[-/.](\d\d)[-/.](\d\d)$", r"\1\2\3", scene or "")
+
+
+def _held_out(readers: Readers, scenes: Sequence[str]) -> Readers:
+    wanted = {_scene_key(scene) for scene in scenes}
+
+    @cache
+    def pool() -> list[Sample]:
+        samples = [sample for read in readers.values() for sample in read()]
+        present = {_scene_key(sample.scene) for sample in samples}
+        if missing := sorted(wanted - present):
+            known = listed(sorted(filter(None, present), key=natural), 20)
+            fix = f"Choose from: {known}." if known else "Give a `scene` pattern."
+            raise DataError([f"hold_out_scenes: the dataset has no scene {listed(missing)}. {fix}"])
+        return samples
+
+    def read(split: str) -> list[Sample]:
+        own = [s for s in pool() if (_scene_key(s.scene) in wanted) == (split == "test")]
+        moved = [_moved(sample, split) for sample in own]
+        if len({sample.id for sample in moved}) < len(moved):  # The old splits reuse names.
+            moved = [replace(sample, id=f"{split}/{sample.id}") for sample in own]
+        return sorted(moved, key=lambda sample: natural(sample.id))
+
+    return {split: partial(read, split) for split in ("train", "test")}

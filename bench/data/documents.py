@@ -1,0 +1,86 @@
+"""Reading text, JSON and XML files within the stated limits."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bench.data.limits import MAX_FILE_BYTES, MAX_NESTING, check_file_size
+from bench.errors import BenchError
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
+
+
+def head(path: Path, size: int = 4096) -> str:
+    """The start of a file, for recognising its format; empty if it cannot be read."""
+    try:
+        with path.open("rb") as file:
+            return file.read(size).decode("utf-8-sig", "ignore").replace("\0", "")
+    except OSError:
+        return ""
+
+
+def read_text(path: Path, most: int = MAX_FILE_BYTES) -> str:
+    """A UTF-8 file's text."""
+    check_file_size(path, most)
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise BenchError(f"{path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise BenchError(f"{path}: not UTF-8 text. Save it with the UTF-8 encoding.")
+    return text
+
+
+def read_json(path: Path, most: int = MAX_FILE_BYTES) -> Any:
+    """A JSON file's content."""
+    text = read_text(path, most)
+    if _json_depth(text) > MAX_NESTING:
+        raise _too_deep(path)
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise BenchError(f"{path}: not valid JSON: {error}. Correct it there.") from None
+
+
+def _json_depth(text: str) -> int:
+    """The deepest nesting, found without parsing."""
+    unescaped = text.encode().replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
+    quotes = marks == ord('"')
+    brackets = marks[~(np.logical_xor.accumulate(quotes) | quotes)]
+    steps = np.where((brackets == ord("[")) | (brackets == ord("{")), np.int8(1), np.int8(-1))
+    return int(steps.cumsum(dtype=np.int32).max(initial=0))
+
+
+def read_xml(path: Path, most: int = MAX_FILE_BYTES) -> "Element":
+    """An XML file's root, with tags in lower case and without namespaces. Entities are refused."""
+    from defusedxml import DefusedXmlException, ElementTree
+
+    check_file_size(path, most)
+    depth = 0
+    try:
+        with path.open("rb") as file:
+            for event, element in ElementTree.iterparse(file, ("start", "end")):
+                depth += 1 if event == "start" else -1
+                if depth > MAX_NESTING:
+                    raise _too_deep(path)
+                element.tag = element.tag.rpartition("}")[2].lower()
+    except DefusedXmlException:
+        raise BenchError(f"{path}: declares XML entities. Remove its DOCTYPE.") from None
+    except (ElementTree.ParseError, ValueError, LookupError, OSError) as error:
+        raise BenchError(f"{path}: not valid XML: {error}. Correct it there.") from None
+    root: Element = element
+    return root
+
+
+def _too_deep(path: Path) -> BenchError:
+    return BenchError(
+        f"{path}: nested deeper than the limit of {MAX_NESTING} levels. Is it the right file?"
+    )

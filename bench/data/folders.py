@@ -1,0 +1,93 @@
+"""Listing folders as people keep them: in natural order, without litter, with split names."""
+
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+
+from bench.data.images import IMAGE_SUFFIXES
+
+UNNAMED = "all"
+"""The split of a dataset that names none."""
+
+_LITTER = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+_SPLIT_WORDS = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+}
+_DEEPEST = 4
+_DIGITS = re.compile(r"([0-9]{1,30})")
+
+
+def natural(name: str) -> tuple[list[str | int], str]:
+    """A sort key under which `IMG_2` comes before `IMG_10`."""
+    pieces: list[str | int] = list(_DIGITS.split(name.casefold()))
+    pieces[1::2] = [int(digits) for digits in pieces[1::2]]
+    return pieces, name
+
+
+def composed(name: str) -> str:
+    """A file name in one spelling: macOS decomposes accents, and Windows writes backslashes."""
+    return unicodedata.normalize("NFC", name).replace("\\", "/")
+
+
+def split_of(name: str) -> str | None:
+    """The split that a name such as `train_data` or `instances_val2017` speaks of, if one."""
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
+    found = {_SPLIT_WORDS[word] for word in map(str.lower, words) if word in _SPLIT_WORDS}
+    return found.pop() if len(found) == 1 else None
+
+
+def _entries(folder: Path | str) -> Iterator[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            yield from (e for e in entries if e.name[0] != "." and e.name not in _LITTER)
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return
+
+
+def subfolders(folder: Path) -> list[Path]:
+    """The folders directly in a folder."""
+    return [
+        folder / n for n in sorted((e.name for e in _entries(folder) if e.is_dir()), key=natural)
+    ]
+
+
+def child(folder: Path, *names: str) -> Path | None:
+    """The first of these lower-case names that the folder holds, in whatever case."""
+    present = {entry.name.lower(): entry.name for entry in _entries(folder)}
+    return next((folder / present[name] for name in names if name in present), None)
+
+
+def walk(folder: Path | str, suffixes: tuple[str, ...], deep: bool = False) -> Iterator[str]:
+    """The relative names of the files with these endings, in no order."""
+    pending = [(str(folder), "")]
+    while pending:
+        place, prefix = pending.pop()
+        for entry in _entries(place):
+            if entry.is_dir():
+                if deep and prefix.count("/") < _DEEPEST:
+                    pending.append((entry.path, f"{prefix}{entry.name}/"))
+            elif entry.name.lower().endswith(suffixes):
+                yield prefix + entry.name
+
+
+def files_in(folder: Path, suffixes: tuple[str, ...], deep: bool = False) -> list[Path]:
+    """The files with these endings, in whatever case, in natural order."""
+    return [folder / name for name in sorted(walk(folder, suffixes, deep), key=natural)]
+
+
+def images_in(folder: Path, deep: bool = False) -> list[Path]:
+    """The images in a folder, in natural order."""
+    return files_in(folder, IMAGE_SUFFIXES, deep)
+
+
+def has_images(folder: Path, deep: bool = False) -> bool:
+    """Whether a folder holds any image."""
+    return any(walk(folder, IMAGE_SUFFIXES, deep))

@@ -1,0 +1,207 @@
+"""Finding each split's labels and images, for formats with one label file per image."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from bench.data.folders import (
+    UNNAMED,
+    child,
+    composed,
+    has_images,
+    natural,
+    split_of,
+    subfolders,
+    walk,
+)
+from bench.data.images import IMAGE_SUFFIXES
+from bench.errors import BenchError
+
+T = TypeVar("T")
+
+IMAGE_FOLDERS = ("images", "jpegimages", "image", "imgs", "img", "frames", "leftimg8bit")
+_SNIFFED = 200
+
+
+@dataclass(frozen=True)
+class Sidecar:
+    """What a format's label files look like."""
+
+    suffixes: tuple[str, ...]
+    accepts: Callable[[Path], bool] = lambda path: True
+    """Whether a file's name or first bytes show it to be of this format."""
+    image_stem: Callable[[str], str | None] = lambda stem: stem
+    """From a label file's stem to its image's; `None` for a file that labels no image."""
+    folders: tuple[str, ...] = ()
+    """The names that its folder may have, if it matters."""
+
+    def is_in(self, folder: Path, deep: bool = False) -> bool:
+        """Whether a folder holds such files."""
+        names = islice(walk(folder, self.suffixes, deep), _SNIFFED)
+        return any(self.is_label(folder / name) for name in names)
+
+    def is_label(self, path: Path) -> bool:
+        """Whether this is such a file."""
+        named = path.suffix.lower() in self.suffixes and self.image_stem(path.stem) is not None
+        return named and self.accepts(path)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Where one split's files are."""
+
+    labels: Path
+    images: Path | None
+    only: frozenset[str] | None = None
+    """The stems that belong to the split, where the folders hold others too."""
+
+
+@dataclass(frozen=True)
+class Pair:
+    """An image and its label file; either may be missing."""
+
+    name: str
+    """The image's path within its folder, or its stem where there is no image."""
+    image: Path | None
+    label: Path | None
+
+
+def claim(found: dict[str, T], split: str, source: T, describe: Callable[[T], object]) -> None:
+    """Record where a split is; two sources for one split are an error."""
+    if split in found:
+        raise BenchError(
+            f"{describe(found[split])} and {describe(source)} could both be the split {split!r}. "
+            "Give the one you mean, or name each under `splits` in a dataset YAML."
+        )
+    found[split] = source
+
+
+def find_parts(path: Path, sidecar: Sidecar) -> dict[str, Part]:
+    """The splits under a root, a split's folder or a single label file; empty if there are none."""
+    if path.is_file():
+        if not sidecar.is_label(path):
+            return {}
+        stem = composed(sidecar.image_stem(path.stem) or "")
+        part = Part(path.parent, _images_for(path.parent), frozenset([stem]))
+        return {UNNAMED: part}
+    found: dict[str, Part] = {}
+    for split, part in _split_parts(path, sidecar):
+        claim(found, split, part, lambda part: part.labels)
+    if not found and (whole := _part_at(path, sidecar)):
+        inner = path in (whole.labels, whole.images) and whole.labels != whole.images
+        named = split_of(path.name) or (split_of(path.parent.name) if inner else None)
+        found[named or UNNAMED] = whole
+    return found
+
+
+def _split_parts(root: Path, sidecar: Sidecar) -> Iterator[tuple[str, Part]]:
+    """Both `train/images` and `images/train`."""
+    images = child(root, *IMAGE_FOLDERS)
+    for folder in subfolders(root):
+        if split := split_of(folder.name):
+            if part := _part_at(folder, sidecar):
+                yield split, part
+        elif _may_hold(folder, sidecar) and (folder != images or not sidecar.folders):
+            for labels in subfolders(folder):
+                split = None if child(labels, *IMAGE_FOLDERS) else split_of(labels.name)
+                if split and sidecar.is_in(labels, deep=True):
+                    yield split, Part(labels, _images_for(labels))
+
+
+def _may_hold(folder: Path, sidecar: Sidecar) -> bool:
+    return not sidecar.folders or folder.name.lower() in sidecar.folders
+
+
+def _part_at(folder: Path, sidecar: Sidecar) -> Part | None:
+    if _may_hold(folder, sidecar) and sidecar.is_in(folder):
+        return Part(folder, _images_for(folder))
+    images = child(folder, *IMAGE_FOLDERS)
+    found: dict[str, Path] = {}
+    for labels in subfolders(folder):
+        # Without an image folder beside it, looking deeper would take in whole other datasets.
+        if _may_hold(labels, sidecar) and sidecar.is_in(labels, deep=images is not None):
+            claim(found, split_of(folder.name) or UNNAMED, labels, str)
+    for labels in found.values():
+        return Part(labels, _images_for(labels))
+    # The folder may be the images' own: `images` beside `labels`, or `images/val`.
+    for pivot in (folder, folder.parent):
+        if pivot.name.lower() in IMAGE_FOLDERS:
+            for other in subfolders(pivot.parent):
+                labels = other / folder.relative_to(pivot)
+                if other != pivot and _may_hold(other, sidecar) and sidecar.is_in(labels, True):
+                    return Part(labels, folder)
+    return None
+
+
+def _images_for(labels: Path) -> Path | None:
+    """The folder of the images that a folder of labels belongs to."""
+    mirror = child(labels.parent.parent, *IMAGE_FOLDERS)
+    named = [
+        child(labels, *IMAGE_FOLDERS),
+        child(labels.parent, *IMAGE_FOLDERS),
+        mirror and mirror / labels.name,
+    ]
+    stems = {Path(name).stem for name in walk(labels, IMAGE_SUFFIXES)}
+    others = {Path(name).stem for name in walk(labels, ("",)) if not _is_image(name)}
+    if stems and others:
+        return labels
+    for folder in named:
+        if folder and folder != labels and has_images(folder, deep=True):
+            return folder
+    loose = [labels.parent, *subfolders(labels.parent)]
+    wanted = stems | others
+    for folder in loose:
+        if folder != labels and any(Path(n).stem in wanted for n in walk(folder, IMAGE_SUFFIXES)):
+            return folder
+    return None
+
+
+def _is_image(name: str) -> bool:
+    return name.lower().endswith(IMAGE_SUFFIXES)
+
+
+def with_lists(parts: Mapping[str, Part], lists: Mapping[str, list[str]]) -> dict[str, Part]:
+    """Divide one pool of files by lists of stems, if there are any."""
+    if len(parts) != 1 or not lists:
+        return dict(parts)
+    (pool,) = parts.values()
+    return {s: replace(pool, only=frozenset(map(composed, stems))) for s, stems in lists.items()}
+
+
+def _by_stem(
+    folder: Path, names: Iterator[str], rename: Callable[[str], str | None]
+) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for name in names:
+        parent, slash, file = composed(name).rpartition("/")
+        if (stem := rename(file.rpartition(".")[0])) is None:
+            continue
+        if (first := found.setdefault(parent + slash + stem, name)) != name:
+            raise BenchError(
+                f"{folder / first} and {folder / name} have the same stem, by which images and "
+                "labels are paired. Remove or rename one."
+            )
+    return found
+
+
+def pairs(
+    part: Part, sidecar: Sidecar, image_stem: Callable[[str], str | None] = lambda stem: stem
+) -> list[Pair]:
+    """Pair a split's images and label files by name, in natural order."""
+    home = part.images
+    apart = home is not None and not (
+        home.is_relative_to(part.labels) or part.labels.is_relative_to(home)
+    )
+    labels = _by_stem(part.labels, walk(part.labels, sidecar.suffixes, apart), sidecar.image_stem)
+    images = _by_stem(home, walk(home, IMAGE_SUFFIXES, apart), image_stem) if home else {}
+    stems = labels.keys() | images.keys() if part.only is None else part.only
+    return [
+        Pair(
+            composed(images.get(stem, stem)),
+            home / images[stem] if home and stem in images else None,
+            part.labels / labels[stem] if stem in labels else None,
+        )
+        for stem in sorted(stems, key=natural)
+    ]

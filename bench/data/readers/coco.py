@@ -1,0 +1,155 @@
+"""COCO JSON, and HIT-UAV's form of it, with the keys `annotation` and `filename`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.data.documents import head, read_json
+from bench.data.folders import composed
+from bench.data.listing import ImageIndex, find_files
+from bench.data.reading import Labels, Readers, Reading, gather
+from bench.data.sample import Role, Sample
+from bench.errors import BenchError
+
+_KEYS = ('"images"', '"annotations"', '"annotation"', '"categories"', '"licenses"', '"info"')
+
+
+@dataclass
+class _Entry:
+    """One image, with its annotations as x, y, width, height."""
+
+    image: dict[str, Any]
+    name: str
+    boxes: dict[str, list[Any]] = field(default_factory=dict)
+    """Under `person`, `ignore` and `crowd`."""
+    points: list[Any] = field(default_factory=list)
+
+
+def find(path: Path, reading: Reading) -> Readers:
+    """The splits at `path`."""
+    files = find_files(path, (".json",), _is_coco)
+    return {split: partial(_read, split, file, reading) for split, file in files.items()}
+
+
+def _is_coco(path: Path) -> bool:
+    start = head(path)
+    foreign = '"shapes"' in start or '"schema_version"' in start
+    return start.lstrip().startswith("{") and any(key in start for key in _KEYS) and not foreign
+
+
+def id_key(value: object) -> str:
+    """An id in one spelling, so that 7, 7.0 and "7" are the same."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+@contextmanager
+def _shaped(path: Path, what: str) -> Iterator[None]:
+    """Turn a missing key or a value of the wrong type into a message."""
+    try:
+        yield
+    except KeyError as error:
+        raise BenchError(f"{path}: {what} lacks the COCO key {error}. Add it.") from None
+    except (TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise BenchError(f"{path}: {what} is not as COCO has it ({error}). Correct it.") from None
+
+
+def _read(split: str, path: Path, reading: Reading) -> list[Sample]:
+    content = read_json(path)
+    with _shaped(path, "the file"):
+        hit_uav = "annotations" not in content and "annotation" in content
+        images, annotations = content["images"], content["annotation" if hit_uav else "annotations"]
+        classes = {id_key(c["id"]): str(c["name"]) for c in content["categories"]}
+    roles = reading.roles(classes, path)
+    reading.class_ids.update(roles)
+    problems: list[str] = []
+    with _shaped(path, "an image"):
+        entries = _entries(images, path, problems)
+    with _shaped(path, "an annotation"):
+        _assign(annotations, entries, roles, path, problems)
+    index = ImageIndex(path, (entry.name for entry in entries.values()), reading.options.images)
+    reading.note_unlisted(index, len(entries))
+    points_only = any(entry.points for entry in entries.values())
+
+    def build(item: tuple[str, _Entry]) -> Sample:
+        key, entry = item
+        with _shaped(path, f"the entry or a box of {entry.name}"):
+            labels = _labels(entry, points_only)
+        labels.source_id = key
+        # Elsewhere `date_captured` is when a photo was downloaded or exported.
+        if hit_uav and "date_captured" in entry.image:
+            labels.scene = str(entry.image["date_captured"])[:10]
+        elif "video_id" in entry.image:
+            labels.scene = f"{split} video {entry.image['video_id']}"
+        source = f"{path} ({entry.name})"
+        return reading.sample(f"{split}/{entry.name}", index.path(entry.name), labels, source)
+
+    return gather(entries.items(), build, problems)
+
+
+def _entries(images: Any, path: Path, problems: list[str]) -> dict[str, _Entry]:
+    entries: dict[str, _Entry] = {}
+    names = set()
+    for image in images:
+        key = id_key(image["id"])
+        name = composed(image["filename"] if "filename" in image else image["file_name"])
+        if key in entries or name in names:
+            problems.append(f"{path}: image {name} or its id {key} is listed twice. Keep one.")
+        entries.setdefault(key, _Entry(image, name))
+        names.add(name)
+    return entries
+
+
+def _assign(
+    annotations: Any,
+    entries: dict[str, _Entry],
+    roles: dict[str, Role],
+    path: Path,
+    problems: list[str],
+) -> None:
+    unknown: dict[str, None] = {}
+    for annotation in annotations:
+        image, category = id_key(annotation["image_id"]), id_key(annotation["category_id"])
+        if image not in entries:
+            unknown[f"image id {image}, which is not in `images`"] = None
+        elif category not in roles:
+            unknown[f"category id {category}, which is not in `categories`"] = None
+        elif (role := roles[category]) != "other":
+            entry, kind = entries[image], str(role)
+            if role == "person" and annotation.get("iscrowd") in (1, "1"):
+                kind = "crowd"
+            elif annotation.get("ignore") in (1, "1"):
+                kind = "ignore"
+            if kind == "person" and not annotation.get("bbox") and annotation.get("keypoints"):
+                entry.points.append(annotation["keypoints"][:2])
+            else:
+                entry.boxes.setdefault(kind, []).append(annotation["bbox"])
+    problems += [f"{path}: annotations refer to {what}. Add it or remove them." for what in unknown]
+
+
+def corners(boxes: Any) -> NDArray[np.float64]:
+    """Boxes given as x, y, width, height, as left, top, right, bottom."""
+    rows = np.array(boxes, np.float64).reshape(len(boxes), 4)
+    rows[:, 2:] += rows[:, :2]
+    return rows
+
+
+def _labels(entry: _Entry, points_only: bool) -> Labels:
+    width, height = (int(float(entry.image.get(side) or 0)) for side in ("width", "height"))
+    labels = Labels(size=(width, height) if width and height else None)
+    boxes = corners(entry.boxes.get("person", ()))
+    if points_only:
+        points = np.array(entry.points, np.float64).reshape(len(entry.points), 2)
+        labels.points = np.concatenate([points, (boxes[:, :2] + boxes[:, 2:]) / 2])
+    else:
+        labels.boxes = boxes
+    if "ignore" in entry.boxes:
+        labels.ignored = corners(entry.boxes["ignore"])
+    if "crowd" in entry.boxes:
+        labels.crowds = corners(entry.boxes["crowd"])
+    return labels

@@ -1,0 +1,100 @@
+"""Folders of images and class masks: CamVid's, Cityscapes' and UAVid's layouts, and plain ones."""
+
+import re
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from bench.data.folders import UNNAMED, child, has_images, split_of, subfolders
+from bench.data.layout import Pair, Part, Sidecar, find_parts, pairs
+from bench.data.masks import OWN_IDS, ClassMap, MaskFile, class_map
+from bench.data.reading import Labels, Readers, Reading, gather, label_of
+from bench.data.sample import Sample
+
+MASKS = Sidecar(
+    (".png", ".bmp", ".tif", ".tiff"),
+    folders=("masks", "mask", "labels", "annotations", "segmentation", "segmentations", "seg"),
+)
+_CITYSCAPES = Sidecar(
+    (".png",),
+    image_stem=lambda stem: (
+        found[1] if (found := re.match("(.+)_gtFine_labelIds$", stem)) else None
+    ),
+    folders=("gtfine",),
+)
+_SCENES = {
+    "camvid": r"^(0001TP|0006R0|0016E5|Seq05VD)_",
+    "cityscapes": r"([a-z-]+)_\d+_\d+_leftImg8bit",
+    "uavid": r"^([^/]+)/",
+}
+
+_Parts = Mapping[str, Mapping[str, Part]]
+"""By split, then by the prefix of their images' names."""
+
+
+def find(path: Path, reading: Reading) -> Readers:
+    """The splits at `path`; the layout says which class map applies, unless the user does."""
+    for layout, locate in (("camvid", _camvid), ("uavid", _uavid)):
+        if found := locate(path):
+            return _readers(found, MASKS, layout, reading)
+    for layout, sidecar in (("cityscapes", _CITYSCAPES), (OWN_IDS.name, MASKS)):
+        parts = {s: {"": part} for s, part in find_parts(path, sidecar).items() if part.images}
+        if layout == "cityscapes" and len(parts) > 1:
+            parts.pop("test", None)  # Its published masks are blank.
+        if parts:
+            return _readers(parts, sidecar, layout, reading)
+    return {}
+
+
+def chosen_classes(reading: Reading, default: str = OWN_IDS.name) -> ClassMap:
+    """The user's class map, or else the layout's."""
+    classes = class_map(reading.options.classes or default)
+    reading.note(f"Masks are read with the class map: {classes.name}.")
+    return classes
+
+
+def _camvid(path: Path) -> _Parts:
+    """`train` beside `trainannot`."""
+    found = {}
+    for images in [*subfolders(path), path]:
+        if masks := child(images.parent, f"{images.name.lower()}annot"):
+            found[split_of(images.name) or UNNAMED] = {"": Part(masks, images)}
+    return found
+
+
+def _uavid(path: Path) -> _Parts:
+    """`uavid_train/seq1/Images` beside `Labels`."""
+    found = {}
+    for folder in [*(f for f in subfolders(path) if split_of(f.name)), path]:
+        flights = {
+            f"{flight.name}/": Part(masks, images)
+            for flight in subfolders(folder)
+            if re.fullmatch(r"seq\d+", flight.name)
+            and (masks := child(flight, "labels"))
+            and (images := child(flight, "images"))
+            and has_images(masks)
+        }
+        if flights:
+            found[split_of(folder.name) or UNNAMED] = flights
+    return found
+
+
+def _readers(found: _Parts, sidecar: Sidecar, layout: str, reading: Reading) -> Readers:
+    classes = chosen_classes(reading, layout)
+
+    def build(split: str, item: tuple[str, Part, Pair]) -> Sample:
+        prefix, part, pair = item
+        name, mask = prefix + pair.name, label_of(pair, part)
+        scene = re.search(_SCENES[layout], name) if layout in _SCENES else None
+        labels = Labels(mask=MaskFile(mask, classes), scene=scene[1] if scene else None)
+        return reading.sample(f"{split}/{name}", pair.image, labels, mask)
+
+    def read(split: str) -> list[Sample]:
+        items = [
+            (prefix, part, pair)
+            for prefix, part in found[split].items()
+            for pair in pairs(part, sidecar, lambda stem: stem.removesuffix("_leftImg8bit"))
+        ]
+        return gather(items, partial(build, split))
+
+    return {split: partial(read, split) for split in found}

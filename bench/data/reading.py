@@ -1,0 +1,237 @@
+"""What all readers share: which classes are people, building samples, collecting problems."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bench.data import exif, limits
+from bench.data.description import Description
+from bench.data.folders import natural
+from bench.data.ignore import Ignore
+from bench.data.images import ImageFile, header
+from bench.data.layout import Pair, Part, Sidecar, pairs
+from bench.data.listing import ImageIndex
+from bench.data.masks import MaskFile
+from bench.data.sample import Role, Sample
+from bench.errors import BenchError, listed
+
+T = TypeVar("T")
+Readers = dict[str, Callable[[], Sequence[Sample]]]
+"""For each split, the function that reads it."""
+
+PEOPLE = ("person", "pedestrian", "people", "persons", "pedestrians")
+_IGNORED = ("dontcare", "donotcare", "ignore", "ignored", "ignoreregion", "ignoredregions")
+_SHOWN = 10
+_POINT_DEPTH = {"centre": 0.5, "head": 0.1, "top": 0.0}
+
+
+class DataError(BenchError):
+    """Every problem in some files, and the samples that had none."""
+
+    def __init__(self, problems: Sequence[str], samples: Sequence[Sample] = ()) -> None:
+        self.problems, self.samples = list(problems), samples
+        super().__init__(problems, samples)
+
+    def __str__(self) -> str:
+        if len(self.problems) == 1:
+            return self.problems[0]
+        lines = [f"{len(self.problems)} problems in the data:", *self.problems[:_SHOWN]]
+        if len(self.problems) > _SHOWN:
+            lines.append(f"and {len(self.problems) - _SHOWN} more; `bench data check` lists all.")
+        return "\n  ".join(lines)
+
+
+def gather(
+    items: Iterable[T], build: Callable[[T], Sample], problems: Iterable[str] = ()
+) -> list[Sample]:
+    """Build a sample from each item, in natural order; raises once, with every problem."""
+    samples, found = [], list(problems)
+    for item in items:
+        try:
+            samples.append(build(item))
+        except BenchError as error:
+            found.append(str(error))
+    samples.sort(key=lambda sample: natural(sample.id))
+    if found:
+        raise DataError(found, samples)
+    return samples
+
+
+def _plain(name: object) -> str:
+    return re.sub(r"[\W_]+", "", str(name).casefold())
+
+
+def roles(
+    classes: Mapping[T, str], people: Sequence[str], source: object, lone: bool = False
+) -> dict[T, Role]:
+    """What each class, given by id and name, is to a count.
+
+    `people` are names or ids; by default the usual names for a person. With `lone`, a dataset's
+    only class is taken for people whatever its name.
+    """
+    known = listed(sorted(set(classes.values())), 20) or "none"
+    names = {key: _plain(name) for key, name in classes.items()}
+    chosen: set[T] = set()
+    for wanted in people or PEOPLE:
+        matches = [key for key, name in names.items() if name == _plain(wanted)]
+        chosen.update(matches or [key for key in names if str(key) == wanted])
+    ignored = {key for key, name in names.items() if name in _IGNORED} - chosen
+    if not chosen and not people and lone and len(names) - len(ignored) == 1:
+        chosen = names.keys() - ignored
+    if not chosen and (people or len(names) > len(ignored)):
+        raise BenchError(
+            f"{source}: no class is named {listed(people or PEOPLE[:3])}; it has {known}. "
+            "Name the classes to count with --people, or `people` in a dataset YAML."
+        )
+    return {k: "person" if k in chosen else "ignore" if k in ignored else "other" for k in names}
+
+
+@dataclass
+class Labels:
+    """One image's labels as a file gives them; boxes are left, top, right, bottom."""
+
+    points: ArrayLike | None = None
+    boxes: ArrayLike | None = None
+    total: float | None = None
+    ignored: ArrayLike = ()
+    crowds: ArrayLike = ()
+    ignored_mask: Callable[[], NDArray[np.bool_]] | None = None
+    mask: MaskFile | None = None
+    size: tuple[int, int] | None = None
+    """The image's size according to the file."""
+    relative: bool = False
+    """Coordinates are shares of the image's width and height."""
+    upright: bool = False
+    """The format's tools are known to apply EXIF rotation before labelling."""
+    scene: str | None = None
+    source_id: str | None = None
+
+
+@dataclass
+class Reading:
+    """One opening of a dataset."""
+
+    options: Description = field(default_factory=Description)
+    notes: list[str] = field(default_factory=list)
+    name: str | None = None
+    """Set by a reader that has verified which public dataset this is."""
+    class_ids: dict[str, Role] = field(default_factory=dict)
+
+    def note(self, text: str) -> None:
+        """Tell readers of the results something, once."""
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def note_unlisted(self, index: ImageIndex, listed_images: int) -> None:
+        """Say so if a split's own folder holds images that its label file leaves out."""
+        extra = len(index.present) - listed_images
+        if extra > 0 and index.is_own:
+            self.note(f"{index.source} leaves out {extra} of the images in {index.folder}.")
+
+    def roles(self, classes: Mapping[T, str], source: object, lone: bool = False) -> dict[T, Role]:
+        """What each class is to a count, under this dataset's choice of people."""
+        found = roles(classes, self.options.people, source, lone)
+        if counted := sorted({classes[key] for key, role in found.items() if role == "person"}):
+            self.note(f"Counted as people: {listed(counted, 20)}.")
+        present = {*map(_plain, classes.values()), *map(_plain, classes)}
+        if absent := [name for name in self.options.people if _plain(name) not in present]:
+            self.note(f"{source} has no class named {listed(absent)}.")
+        return found
+
+    def paired(
+        self, parts: Mapping[str, Part], sidecar: Sidecar, parse: Callable[[Path], Labels]
+    ) -> Readers:
+        """Readers for splits with one label file per image."""
+
+        def read(split: str, part: Part) -> list[Sample]:
+            def build(pair: Pair) -> Sample:
+                label = label_of(pair, part)
+                return self.sample(f"{split}/{pair.name}", pair.image, parse(label), label)
+
+            return gather(pairs(part, sidecar), build)
+
+        return {split: partial(read, split, part) for split, part in parts.items()}
+
+    def sample(self, id: str, image: Path | None, labels: Labels, source: object) -> Sample:
+        """Check one image's labels, and bring them into the upright image's pixels."""
+        size, orientation = header(image) if image else (labels.size, 1)
+        if size is not None:
+            limits.check_pixels(size, source)
+        given = [(labels.points, 2), (labels.boxes, 4), (labels.ignored, 4), (labels.crowds, 4)]
+        arrays = [_rows(values, columns, source) for values, columns in given]
+        drawn, frame = "upright", size
+        if image and size and orientation != 1:
+            corners = np.concatenate([rows.reshape(-1, 2) for rows in arrays])
+            drawn = self.options.exif or (
+                "upright"
+                if labels.upright
+                else exif.how_drawn(image, size, orientation, labels.size, corners)
+            )
+            frame = exif.stored_size(size, orientation) if drawn == "stored" else size
+        if frame and labels.size and labels.size != frame:
+            cause = " once its EXIF rotation is settled" if orientation != 1 else ""
+            raise BenchError(
+                f"{source}: labels a {labels.size[0]}×{labels.size[1]} image, but {image} is "
+                f"{frame[0]}×{frame[1]}{cause}. Use the image that was labelled."
+            )
+        if labels.relative:
+            if frame is None:
+                raise BenchError(f"{source}: its coordinates need the image's size. Add the image.")
+            arrays = [rows * (frame * (rows.shape[1] // 2)) for rows in arrays]
+        if size and drawn == "stored":
+            arrays = [exif.turned(rows, size, orientation) for rows in arrays]
+        points, boxes, ignored, crowds = arrays
+        regions = len(ignored) + len(crowds)
+        limits.check_amount(regions, limits.MAX_IGNORE_REGIONS, "ignore regions", source)
+        if labels.boxes is not None and labels.points is None:
+            depth = _POINT_DEPTH[self.options.box_point]
+            points = boxes[:, :2] + (boxes[:, 2:] - boxes[:, :2]) * (0.5, depth)
+        located = labels.points is not None or labels.boxes is not None
+        ignores = regions or labels.ignored_mask
+        return Sample(
+            id=id,
+            image=ImageFile(image) if image else None,
+            size=size,
+            points=points if located else None,
+            boxes=None if labels.boxes is None else boxes,
+            total=labels.total,
+            mask=labels.mask,
+            ignore=Ignore(ignored, crowds, labels.ignored_mask, size) if ignores else None,
+            scene=labels.scene,
+            source_id=labels.source_id,
+        )
+
+
+def label_of(pair: Pair, part: Part) -> Path:
+    """A pair's label file; an error if it, or the image that belongs with it, is missing."""
+    if pair.label is None:
+        raise BenchError(
+            f"{pair.image or pair.name}: has no label file in {part.labels}. "
+            "Add one or remove the image."
+        )
+    if pair.image is None and part.images is not None:
+        raise BenchError(
+            f"{pair.label}: has no image in {part.images}. Add it or remove the label file."
+        )
+    return pair.label
+
+
+def _rows(values: ArrayLike | None, columns: int, source: object) -> NDArray[np.float64]:
+    if values is None or (isinstance(values, tuple | list) and not values):
+        return np.zeros((0, columns))
+    rows = np.asarray(values, np.float64).reshape(-1, columns)
+    limits.check_amount(len(rows), limits.MAX_ANNOTATIONS, "annotations", source)
+    if rows.size and not np.abs(rows).max() <= limits.MAX_COORDINATE:
+        raise BenchError(
+            f"{source}: a coordinate is not a number within ±{limits.MAX_COORDINATE:,}. Correct it."
+        )
+    if columns == 4 and (backwards := rows[:, 2:] < rows[:, :2]).any():
+        box = ", ".join(f"{value:g}" for value in rows[backwards.any(axis=1)][0])
+        raise BenchError(f"{source}: the box with corners {box} has a negative size. Correct it.")
+    return rows
