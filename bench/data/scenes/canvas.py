@@ -20,7 +20,7 @@ SHIFT = 3
 
 
 class Surface(IntEnum):
-    """What a pixel shows: the seven classes, then the parts of them that attract people."""
+    """What a pixel shows: the seven classes, then the parts of them that steer people."""
 
     BUILDING = 0
     STRUCTURE = 1
@@ -33,11 +33,17 @@ class Surface(IntEnum):
     POSTER = 8
     KERB = 9
     CROSSING = 10
+    CANOPY = 11
 
 
-CLASS_OF = np.array(
-    [*range(7), Surface.BUILDING, Surface.STRUCTURE, Surface.SIDEWALK, Surface.ROAD], np.uint8
-)
+_PART_OF = {
+    Surface.ROOF: Surface.BUILDING,
+    Surface.POSTER: Surface.STRUCTURE,
+    Surface.KERB: Surface.SIDEWALK,
+    Surface.CROSSING: Surface.ROAD,
+    Surface.CANOPY: Surface.STRUCTURE,
+}
+CLASS_OF = np.array([_PART_OF.get(surface, surface) for surface in Surface], np.uint8)
 
 
 def pick(rng: Rng, options: Sequence[T]) -> T:

@@ -128,6 +128,10 @@ class Crowd:
             return bool((behind == surface).all())
         if follower and surface == Surface.ROAD and self.rng.random() < 0.93:
             return False
+        # Painted over a poster or a canopy, a pedestrian could not be told from a decoy.
+        body = behind[tall // 3 :]
+        if ((body == Surface.POSTER) | (body == Surface.CANOPY)).any():
+            return False
         # Leaves may hide a third of somebody, but not the head.
         leaves = behind == Surface.PLANT
         return not leaves[: tall // 3].any() and 3 * int(leaves.sum()) <= leaves.size

@@ -60,11 +60,11 @@ def footbridge(canvas: Canvas, rng: Rng, solid: Solid) -> None:
     a0, a1, b0, b1 = solid.rect.spans(axis)
     for a in (a0, a1 - 1.2):
         canvas.box(Rect.along(axis, a, a + 1.2, b0, b1), 0, z, CONCRETE[1], Surface.STRUCTURE)
-    canvas.box(solid.rect, z, z + 0.5, steel, Surface.STRUCTURE)
+    canvas.box(solid.rect, z, z + 0.5, steel, Surface.CANOPY)
     canvas.face(solid.rect.inset(0.3).flat(z + 0.5), tint(rng, [(128, 120, 114), (140, 110, 100)]))
     for b in (b0, b1):
         side = Rect.along(axis, a0, a1, b, b)
-        canvas.mark(side.wall(axis, z, solid.height), Surface.STRUCTURE)
+        canvas.mark(side.wall(axis, z, solid.height), Surface.CANOPY)
         _truss(canvas, side, z + 0.5, solid.height, shade(steel, 1.1))
 
 
@@ -95,7 +95,7 @@ def shelter(canvas: Canvas, rng: Rng, solid: Solid) -> None:
     """A canopy on posts, as at a bus stop or over bicycle racks."""
     colour, z = tint(rng, STEEL), solid.clearance
     canvas.lines([[(u, v, 0), (u, v, z)] for u, v, _ in solid.rect.inset(0.2).flat()], DARK, 0.1)
-    canvas.box(solid.rect, z, solid.height, colour, Surface.STRUCTURE)
+    canvas.box(solid.rect, z, solid.height, colour, Surface.CANOPY)
     canvas.grid(solid.rect, solid.rect.long_axis, 0.7, shade(colour, 0.7), solid.height)
 
 
