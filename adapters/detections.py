@@ -1,12 +1,26 @@
-"""From scored candidate boxes to a detector's prediction."""
+"""What the detectors share: the layer that scores candidate boxes, and NMS over them."""
 
-from torch import Tensor
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
 from torchvision.ops import nms
 
 from bench.records.prediction import Prediction
 
 LOWEST_SCORE = 0.01
 """Boxes are kept from this score, far below those that count, for the precision-recall curve."""
+
+
+def output_layer(width: int, priors: int, start: Sequence[float]) -> nn.Conv2d:
+    """A 1×1 convolution whose outputs for each prior begin, after a sigmoid, close to `start`.
+
+    A low objectness there spares training its first steps, and NMS a flood of untrained boxes.
+    """
+    layer = nn.Conv2d(width, priors * len(start), 1)
+    nn.init.normal_(layer.weight, std=0.05 / width**0.5)
+    layer.bias = nn.Parameter(torch.tensor(start).logit().repeat(priors))
+    return layer
 
 
 def detections(boxes: Tensor, scores: Tensor, overlap: float) -> Prediction:

@@ -1,12 +1,11 @@
 """The YOLOv3 network, with three heads or with the finest alone."""
 
-import math
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor, nn
 
 from ..darknet import Darknet, Level, convolution
+from ..detections import output_layer
 
 STRIDES = (8, 16, 32)
 
@@ -16,12 +15,8 @@ _START_PERSON = 0.99
 
 def _head(width: int, priors: int, classes: int) -> nn.Sequential:
     """For each prior: x, y, width, height, objectness, then the classes, person first."""
-    last = nn.Conv2d(width, priors * (5 + classes), 1)
-    nn.init.normal_(last.weight, std=0.05 / math.sqrt(width))
-    bias = torch.zeros(priors, 5 + classes)
-    bias[:, 4:6] = torch.tensor([_START_OBJECTNESS, _START_PERSON]).logit()
-    last.bias = nn.Parameter(bias.flatten())
-    return nn.Sequential(convolution(width // 2, width, 3), last)
+    start = [0.5] * 4 + [_START_OBJECTNESS, _START_PERSON] + [0.5] * (classes - 1)
+    return nn.Sequential(convolution(width // 2, width, 3), output_layer(width, priors, start))
 
 
 class YoloNetwork(nn.Module):
