@@ -5,12 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from bench.errors import BenchError as BenchError
+    from bench.inference.model import Predictor as Predictor
     from bench.models.adapter import Adapter as Adapter
     from bench.models.adapter import Batch as Batch
     from bench.models.blueprint import Blueprint as Blueprint
     from bench.models.blueprint import Preprocessing as Preprocessing
     from bench.records.prediction import Prediction as Prediction
     from bench.records.results import Results as Results
+    from bench.runner.folder import Run as Run
+    from bench.runner.load import load as load
+    from bench.runner.run import plan as plan
+    from bench.runner.run import run as run
+    from bench.runner.train import train as train
 
 # Names load on first use, so that `import bench` and `bench --help` never wait for torch.
 _HOMES = {
@@ -21,10 +27,16 @@ _HOMES = {
     "Prediction": "bench.records.prediction",
     "Preprocessing": "bench.models.blueprint",
     "Results": "bench.records.results",
+    "Predictor": "bench.inference.model",
+    "Run": "bench.runner.folder",
+    "load": "bench.runner.load",
+    "run": "bench.runner.run",
+    "plan": "bench.runner.run",
+    "train": "bench.runner.train",
 }
-__all__ = list(_HOMES)
 
 if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:

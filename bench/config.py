@@ -1,7 +1,7 @@
 """Validated settings, and the YAML files that hold them."""
 
 import difflib
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -105,3 +105,29 @@ def find_config(folder: str, name: str | Path) -> Path:
         f"{name}: no such file, and not among the built-in {folder}. "
         f"Give a YAML file or one of: {listed(packaged(folder), 20)}."
     )
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `changes` applied, nested mappings key by key."""
+    result = dict(base)
+    for key, value in changes.items():
+        nested = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        result[key] = merged(base[key], value) if nested else value
+    return result
+
+
+def parse_changes(assignments: Iterable[str]) -> dict[str, Any]:
+    """Turn `loss.kernel.sigma=8` and the like into nested values."""
+    changes: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        try:
+            value = yaml.safe_load(text)
+        except yaml.YAMLError:
+            equals = ""
+        if not equals:
+            raise BenchError(f"{assignment}: is not a setting. Write KEY=VALUE, as in steps=500.")
+        for part in reversed(key.strip().split(".")):
+            value = {part: value}
+        changes = merged(changes, value)
+    return changes

@@ -24,7 +24,7 @@ def note(message: str) -> None:
 
 
 @contextmanager
-def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress_bar(label: str, total: int, shown: bool = True) -> Iterator[Callable[[int], None]]:
     """Show a bar with the time left; yields a function that takes the amount done so far."""
     with Progress(
         TextColumn("{task.description}", markup=False),
@@ -34,6 +34,7 @@ def progress_bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
         console=_console,
         refresh_per_second=4,
         redirect_stdout=False,
+        disable=not shown,
     ) as bar:
         task = bar.add_task(label, total=total)
         yield lambda done: bar.update(task, completed=done)

@@ -45,6 +45,10 @@ class Adapter(ABC):
     """The labels that `loss` needs; empty for a model that cannot be trained here."""
     counts: ClassVar[bool] = True
     """False for a pure segmenter."""
+    needs_weights: ClassVar[bool] = True
+    """False if `build` loads trained weights itself."""
+    starts_from: ClassVar[str | None] = None
+    """The model whose trained weights this one's training begins with."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         self.blueprint = blueprint
@@ -61,7 +65,7 @@ class Adapter(ABC):
     def loss(
         self, network: Callable[..., Any], batch: Batch, options: Mapping[str, Any]
     ) -> dict[str, Tensor]:
-        """Named loss terms, of which training minimises the sum.
+        """Named loss terms, of which training minimises the sum; a detached one is only logged.
 
         Call `network` once; it runs `self.network` in mixed precision and returns float32.
         `options` is the recipe's `loss` section.
@@ -76,6 +80,10 @@ class Adapter(ABC):
     def load_backbone(self) -> str | None:
         """Download pretrained weights into the backbone and name them, if it has any."""
         return None
+
+    def start_from(self, trained: "Adapter") -> None:
+        """Take over another model's weights before training."""
+        self.network.load_state_dict(trained.network.state_dict())
 
     @classmethod
     def from_checkpoint(cls, path: Path) -> Self:

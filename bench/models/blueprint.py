@@ -1,12 +1,10 @@
 """What travels with a model's weights: its architecture and its pre-processing."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from bench.config import Settings
-
-Size = Literal["compact", "paper"]
 
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_DEVIATION = (58.395, 57.12, 57.375)
@@ -36,6 +34,15 @@ class Preprocessing(Settings):
     """The least context that a tile has beyond the part that it answers for."""
     quadrants: bool = False
     """Cuts every image in four, without overlap, before any other tiling."""
+    output_scale: float = Field(1.0, gt=0)
+    """A density network's output is people per cell times this."""
+
+    @model_validator(mode="after")
+    def _one_value_per_channel(self) -> Self:
+        channels = 3 if self.colour == "rgb" else 1
+        if {len(self.mean), len(self.deviation)} - {1, channels} or 0 in self.deviation:
+            raise ValueError(f"mean and a non-zero deviation need one value, or {channels}")
+        return self
 
 
 class Blueprint(Settings):

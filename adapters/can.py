@@ -1,0 +1,59 @@
+"""CAN, the context-aware network (Liu, Salzmann and Fua, 2019)."""
+
+from collections import OrderedDict
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from bench import Preprocessing
+
+from .csrnet import CsrNet
+from .density import DensityNetwork
+from .vgg import VggAdapter, back_end, front_end
+
+
+class Context(nn.Module):
+    """Averages the features at four scales and learns, per cell, how much each one matters."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.scales = nn.ModuleList(
+            nn.Sequential(nn.AdaptiveAvgPool2d(side), nn.Conv2d(channels, channels, 1, bias=False))
+            for side in (1, 2, 3, 6)
+        )
+        self.weight_net = nn.Conv2d(channels, channels, 1)
+        self.bottleneck = nn.Conv2d(2 * channels, channels, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        weighted, total = features.new_zeros(()), features.new_zeros(())
+        for scale in self.scales:
+            pooled = F.interpolate(scale(features), features.shape[2:], mode="bilinear")
+            weight = self.weight_net(features - pooled).sigmoid()
+            weighted, total = weighted + weight * pooled, total + weight
+        # All four sigmoids can underflow together.
+        context = weighted / total.clamp_min(torch.finfo(total.dtype).tiny ** 0.5)
+        return F.relu(self.bottleneck(torch.cat([context, features], 1)))
+
+
+class Can(VggAdapter):
+    """CSRNet with multi-scale context between its front and back ends."""
+
+    sizes = CsrNet.sizes
+
+    def build(
+        self, front: list[list[int]], back: list[int], norm: bool = False, **_: bool
+    ) -> DensityNetwork:
+        channels = front[-1][-1]
+        parts: OrderedDict[str, nn.Module] = OrderedDict(
+            frontend=front_end(front, norm),
+            context=Context(channels),
+            backend=back_end([channels, *back], norm=True, bias=True),
+        )
+        return DensityNetwork(nn.Sequential(parts), back[-1])
+
+    @classmethod
+    def from_checkpoint(cls, path: Path) -> Self:
+        return cls.authors(path, Preprocessing(edge="keep", quadrants=True))

@@ -1,0 +1,67 @@
+"""`bench train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bench.cli import options
+from bench.cli.options import option
+
+
+def register(app: typer.Typer) -> None:
+    """Add the command."""
+    app.command("train")(train)
+
+
+def train(
+    model: Annotated[str, typer.Argument(help="A name from `bench list`, or module:Class.")],
+    data: options.Data = None,
+    out: Annotated[
+        Path | None, option(metavar="FILE", help="The weights; by default MODEL.safetensors.")
+    ] = None,
+    format: options.Format = None,
+    people: options.People = None,
+    size: options.Size = None,
+    recipe: options.Recipe = None,
+    changes: options.Changes = None,
+    max_minutes: options.MaxMinutes = None,
+    seed: Annotated[int, option(metavar="N", min=0, max=2**32, help="By default, 0.")] = 0,
+    start: Annotated[
+        str | None, option(metavar="WEIGHTS", help="Begin with these; for MTSM, the plain model's.")
+    ] = None,
+    device: options.Device = "auto",
+    processes: options.Processes = 1,
+    half: Annotated[bool, option("--half", help="Store the kernels as float16.")] = False,
+    overwrite: Annotated[bool, option("--overwrite", help="Replace an existing --out.")] = False,
+) -> None:
+    """Train one model and write its weights.
+
+    Without --data it trains on generated scenes. After an interruption, the same command goes on.
+    """
+    import bench
+    from bench.models.header import read_header
+    from bench.runner.suite import SCENES
+
+    path = bench.train(
+        model,
+        data or SCENES,
+        out,
+        size=size,
+        recipe=recipe or "default",
+        training=options.recipe_changes(changes, max_minutes),
+        seed=seed,
+        start=start,
+        format=format,
+        people=people,
+        device=device,
+        processes=processes,
+        half=half,
+        overwrite=overwrite,
+    )
+    header = read_header(path)
+    assert header is not None and header.origin is not None
+    budget, scores = header.origin.budget, header.origin.validation
+    shown = [f"{name} {value:.3f}" for name, value in scores.items() if value is not None]
+    print(f"{budget.steps} steps in {budget.minutes:.1f} min. Validation: {', '.join(shown)}")
+    print(f"Weights: {path.absolute()}")

@@ -1,0 +1,136 @@
+"""Cutting an image into the network's inputs, as its pre-processing says."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.data.images import Pixels
+from bench.models.blueprint import Preprocessing
+
+
+class Span(NamedTuple):
+    """A tile's extent along one axis, and the part of it that the tile answers for."""
+
+    start: int
+    stop: int
+    core_start: int
+    core_stop: int
+
+
+class Tile(NamedTuple):
+    """One input of the network."""
+
+    x: Span
+    y: Span
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.x.stop - self.x.start, self.y.stop - self.y.start
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """An image at the scale that the network sees, and its tiles, row by row."""
+
+    pixels: NDArray[Any]
+    original: tuple[int, int]
+    offset: tuple[int, int]
+    """Where the image starts on the canvas; padding surrounds it."""
+    tiles: list[Tile]
+    columns: int
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The resized image's width and height, without padding."""
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+
+def spans(length: int, preprocessing: Preprocessing, origin: int = 0) -> list[Span]:
+    """The fewest equal tiles that cover a side, aligned to the network's stride."""
+    unit = preprocessing.multiple
+    units = math.ceil(length / unit)
+    longest = max(1, (preprocessing.tile or length + unit) // unit)
+    overlap = 2 * min(math.ceil(preprocessing.margin / unit), longest // 3)
+    count = 1 if units <= longest else math.ceil((units - overlap) / (longest - overlap))
+    side = math.ceil((units + overlap * (count - 1)) / count)
+    starts = np.linspace(0, units - side, count).round().astype(int).tolist()
+    cuts = [0, *((left + side + right) // 2 for left, right in pairwise(starts)), units]
+    end = max(length, unit) if preprocessing.edge == "keep" else units * unit
+    return [
+        Span(*(origin + min(edge * unit, end) for edge in (start, start + side, *core)))
+        for start, core in zip(starts, pairwise(cuts), strict=True)
+    ]
+
+
+def _axis(length: int, preprocessing: Preprocessing) -> list[Span]:
+    half = length // 2
+    if not preprocessing.quadrants or half < preprocessing.multiple:
+        return spans(length, preprocessing)
+    return spans(half, preprocessing) + spans(length - half, preprocessing, half)
+
+
+def zoom_of(size: tuple[int, int], preprocessing: Preprocessing) -> float:
+    """By how much an image of this size is enlarged."""
+    longest = preprocessing.longest_side
+    return longest / max(size) if longest else preprocessing.zoom
+
+
+def lay_out(pixels: Pixels, preprocessing: Preprocessing) -> Canvas:
+    """Resize an image and plan its tiles. The plan depends on nothing but the image's size."""
+    original = (pixels.shape[1], pixels.shape[0])
+    zoom = zoom_of(original, preprocessing)
+    unit = preprocessing.multiple if preprocessing.edge == "shrink" else 1
+    width, height = (max(1, round(side * zoom) // unit) * unit for side in original)
+    resized: NDArray[Any] = pixels
+    if (width, height) != original:
+        resized = cv2.resize(pixels.astype(np.float32) if unit > 1 else pixels, (width, height))
+    offset = (0, 0)
+    if preprocessing.edge == "letterbox":
+        side = max(width, height)
+        offset, (width, height) = ((side - width) // 2, (side - height) // 2), (side, side)
+    across, down = _axis(width, preprocessing), _axis(height, preprocessing)
+    tiles = [Tile(x, y) for y, x in product(down, across)]
+    return Canvas(resized, original, offset, tiles, len(across))
+
+
+def normalised(pixels: NDArray[Any], preprocessing: Preprocessing) -> NDArray[np.float32]:
+    """H×W×C network input from RGB or grey pixels."""
+    height, width = pixels.shape[:2]
+    channels = pixels.size // (height * width)
+    # Whole rows at a time: NumPy is several times slower over an axis of length three.
+    mean, deviation = (
+        np.tile(np.float32(values), width * channels // len(values))
+        for values in (preprocessing.mean, preprocessing.deviation)
+    )
+    rows: NDArray[np.float32] = np.subtract(pixels.reshape(height, -1), mean, dtype=np.float32)
+    rows /= deviation
+    return rows.reshape(height, width, channels)
+
+
+def padding_value(preprocessing: Preprocessing) -> NDArray[np.float32]:
+    """The network's input beyond the image, per channel."""
+    mean = np.array(preprocessing.mean, np.float32)
+    fill = mean if preprocessing.fill is None else preprocessing.fill
+    return ((fill - mean) / preprocessing.deviation).astype(np.float32)
+
+
+def tile_input(canvas: Canvas, tile: Tile, preprocessing: Preprocessing) -> NDArray[np.float32]:
+    """One tile, normalised and padded."""
+    left, top = tile.x.start - canvas.offset[0], tile.y.start - canvas.offset[1]
+    width, height = tile.size
+    inside = canvas.pixels[max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)]
+    if inside.shape[:2] == (height, width):
+        return normalised(inside, preprocessing)
+    padded = np.empty((height, width, 3 if preprocessing.colour == "rgb" else 1), np.float32)
+    padded[0] = padding_value(preprocessing)
+    padded[1:] = padded[0]
+    if inside.size:
+        x, y = max(-left, 0), max(-top, 0)
+        padded[y : y + inside.shape[0], x : x + inside.shape[1]] = normalised(inside, preprocessing)
+    return padded

@@ -1,0 +1,79 @@
+"""What our weights files say about themselves; readable without torch."""
+
+import json
+from pathlib import Path
+from typing import Literal
+
+from safetensors import SafetensorError, safe_open
+
+from bench.config import Settings, validate
+from bench.errors import BenchError
+from bench.files import config_path
+from bench.models.blueprint import Blueprint
+from bench.records.results import Budget
+
+FORMAT_VERSION = 1
+METADATA_KEY = "bench"
+HASH_LENGTH = 16
+"""How many hexadecimal digits of an image's SHA-256 are recorded."""
+
+
+class Origin(Settings):
+    """Where trained weights come from."""
+
+    data: str
+    inputs: dict[str, str]
+    """Digests of all that decided the weights: data, recipe, seed, code and so on."""
+    generated: bool
+    budget: Budget
+    started_from: str | None = None
+    validation: dict[str, float | None]
+    notes: tuple[str, ...] = ()
+    versions: dict[str, str]
+    trained_images: tuple[str, ...]
+    validation_images: tuple[str, ...]
+
+
+class Header(Settings):
+    """The metadata of a weights file."""
+
+    version: Literal[1] = 1
+    adapter: str
+    blueprint: Blueprint
+    origin: Origin | None = None
+
+
+def demo_weights(model: str) -> Path:
+    """Where the model's compact weights for the generated scenes ship, if it has any."""
+    return config_path("weights", f"{model}.safetensors")
+
+
+def weights_path(model: str, given: str | Path) -> Path:
+    """The file that the user means: a path, or `demo`."""
+    if given != "demo":
+        path = Path(given).expanduser()
+    elif not (path := demo_weights(model)).is_file():
+        raise BenchError(f"{model} has no demo weights. Give a weights file.")
+    if not path.is_file():
+        raise BenchError(f"{path}: no such weights file. Check the path.")
+    return path
+
+
+def read_header(path: Path) -> Header | None:
+    """The header of one of our weights files, or `None` for anyone else's file."""
+    try:
+        with safe_open(path, "numpy") as file:
+            text = (file.metadata() or {}).get(METADATA_KEY)
+        content = None if text is None else json.loads(text)
+    except (SafetensorError, ValueError) as error:
+        if path.suffix.lower() != ".safetensors":
+            return None
+        raise BenchError(f"{path}: damaged ({error}). Copy or train it again.") from None
+    if content is None:
+        return None
+    if isinstance(content, dict) and content.get("version") != FORMAT_VERSION:
+        raise BenchError(
+            f"{path}: weights format {content.get('version')} is newer than this release's "
+            f"({FORMAT_VERSION}). Upgrade bench."
+        )
+    return validate(Header, content, path)

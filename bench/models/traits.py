@@ -1,0 +1,68 @@
+"""What planning needs to know about a model, remembered so that a plan needs no torch."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from bench.config import Settings
+from bench.data.sample import Sample
+from bench.errors import BenchError
+from bench.files import atomic_write, cache_dir
+from bench.models.code import code_hash
+from bench.models.registry import find_adapter
+
+_LABEL_WORDS = {"points": "a point or box for each person", "boxes": "boxes", "mask": "class masks"}
+
+
+class Traits(Settings):
+    """An adapter's class attributes."""
+
+    summary: str
+    sizes: tuple[str, ...]
+    trains_on: tuple[str, ...]
+    counts: bool
+    needs_weights: bool
+    starts_from: str | None
+
+    def untrainable(self, samples: Sequence[Sample]) -> str | None:
+        """Why the model cannot be trained on these samples, if it cannot."""
+        if not self.trains_on:
+            return "its adapter cannot be trained here"
+        if not samples:
+            return "the data has no training split"
+        if any(sample.image is None for sample in samples):
+            return "the training labels come without images"
+        for label in self.trains_on:
+            if all(getattr(sample, label) is None for sample in samples):
+                return f"training it needs {_LABEL_WORDS[label]}, which the data lacks"
+        if self.counts and not any(sample.counted.count for sample in samples):
+            return "the training images hold no people"
+        return None
+
+    def labelled(self, samples: Sequence[Sample]) -> list[Sample]:
+        """The samples that teach the model something."""
+        return [s for s in samples if any(getattr(s, x) is not None for x in self.trains_on)]
+
+
+def traits_of(model: str) -> Traits:
+    """A model's traits; its adapter is imported only the first time its code is seen."""
+    path = cache_dir() / "traits" / f"{code_hash(model, 'models/*.py')[:32]}.json"
+    with suppress(FileNotFoundError, ValueError):
+        return Traits.model_validate_json(path.read_bytes())
+    kind = find_adapter(model)
+    traits = Traits(
+        summary=(kind.__doc__ or "").partition("\n")[0],
+        sizes=tuple(kind.sizes),
+        trains_on=kind.trains_on,
+        counts=kind.counts,
+        needs_weights=kind.needs_weights,
+        starts_from=kind.starts_from,
+    )
+    atomic_write(path, traits.model_dump_json())
+    return traits
+
+
+def check_size(model: str, size: str, sizes: Sequence[str]) -> str:
+    """The size to build: the one asked for, or the only one that the model has."""
+    if size not in sizes and len(sizes) != 1:
+        raise BenchError(f"{model} has no size {size!r}. Choose from: {', '.join(sizes)}.")
+    return size if size in sizes else sizes[0]

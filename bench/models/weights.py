@@ -1,0 +1,67 @@
+"""Saving and loading adapters."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save
+
+from bench.errors import BenchError
+from bench.files import atomic_write
+from bench.models.adapter import Adapter
+from bench.models.blueprint import Blueprint
+from bench.models.checkpoints import load_strictly
+from bench.models.header import METADATA_KEY, Header, Origin, read_header
+from bench.models.registry import find_adapter
+from bench.models.traits import check_size
+
+
+def blueprint_of(name: str, size: str) -> Blueprint:
+    """A model's blueprint at one of its sizes."""
+    sizes = find_adapter(name).sizes
+    size = check_size(name, size, list(sizes))
+    return sizes[size].model_copy(update={"size": size})
+
+
+def save_weights(
+    name: str, adapter: Adapter, path: Path, origin: Origin | None = None, half: bool = False
+) -> None:
+    """Write safetensors that carry the blueprint and origin; `half` stores kernels as float16."""
+    header = Header(adapter=name, blueprint=adapter.blueprint, origin=origin)
+    tensors = {
+        key: value.to(
+            "cpu",
+            torch.float16 if half and value.ndim > 1 and value.is_floating_point() else None,
+            copy=True,
+        ).contiguous()
+        for key, value in adapter.network.state_dict().items()
+    }
+    atomic_write(path, save(tensors, {METADATA_KEY: header.model_dump_json()}))
+
+
+def load_weights(name: str, path: Path | None) -> Adapter:
+    """Build a model from our weights file, or from a checkpoint in its authors' layout."""
+    kind = find_adapter(name)
+    if path is None:
+        if kind.needs_weights:
+            raise BenchError(
+                f"{name} needs weights. Give a file from `bench train`, a checkpoint, or `demo` "
+                "for the ones trained on generated scenes."
+            )
+        return kind(blueprint_of(name, next(iter(kind.sizes))))
+    header = read_header(path)
+    if header is None:
+        return kind.from_checkpoint(path)
+    # The file's own adapter name is only compared: importing it would run code that it chose.
+    if header.adapter != name:
+        raise BenchError(
+            f"{path}: these are weights for {header.adapter}, not {name}. "
+            f"Use {header.adapter}={path}, or another file."
+        )
+    try:
+        adapter = kind(header.blueprint)
+    except (TypeError, ValueError, KeyError) as error:
+        raise BenchError(
+            f"{path}: its architecture does not fit {name} ({error}). Train it again."
+        ) from None
+    load_strictly(adapter.network, load_file(path), path, name)
+    return adapter

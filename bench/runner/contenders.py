@@ -1,0 +1,200 @@
+"""Deciding where each model's weights come from: given, shipped, trained before, or to train."""
+
+import errno
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from bench.config import merged
+from bench.data.sample import Sample
+from bench.errors import BenchError, listed
+from bench.files import cache_dir, digest
+from bench.models.header import HASH_LENGTH, Origin, demo_weights, read_header, weights_path
+from bench.models.traits import Traits, check_size, traits_of
+from bench.progress import note
+from bench.runner.sources import TrainingSet
+from bench.runner.suite import ModelEntry, Suite
+from bench.training.job import TrainingJob
+from bench.training.recipe import load_recipe
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """Where the work is done."""
+
+    device: str
+    processes: int = 1
+
+
+@dataclass(eq=False)
+class Contender:
+    """One network with one set of weights, and the images it is to predict."""
+
+    name: str
+    entry: ModelEntry
+    trained_on: TrainingSet
+    samples: Sequence[Sample]
+    seed: int = 0
+    weights: Path | None = None
+    job: TrainingJob | None = None
+    """The training that gives its weights, where they are neither given nor shipped."""
+    plain: "Contender | None" = None
+    """The model that its training starts from."""
+    skipped: str | None = None
+    failed: str | None = None
+
+    @property
+    def label(self) -> str:
+        """Its name in progress messages."""
+        return self.name + (f", seed {self.seed}" if self.seed else "")
+
+    @property
+    def model(self) -> str:
+        """The adapter's name."""
+        return self.entry.adapter
+
+    @cached_property
+    def traits(self) -> Traits:
+        """What the adapter can do."""
+        return traits_of(self.model)
+
+    @property
+    def active(self) -> bool:
+        """Neither skipped nor failed, so far."""
+        return not (self.skipped or self.failed)
+
+    @property
+    def origin(self) -> Origin | None:
+        """What its weights record of their training, if they are ours."""
+        header = None if self.weights is None else read_header(self.weights)
+        return header.origin if header else None
+
+    @contextmanager
+    def may_fail(self) -> Iterator[None]:
+        """Record an error as this model's failure, so that the others go on."""
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            if os.environ.get("BENCH_DEBUG"):
+                raise
+            known = isinstance(error, BenchError)
+            self.failed = str(error) if known else f"{type(error).__name__}: {error}"
+            note(f"{self.label} failed: {self.failed}")
+
+    def trained_path(self) -> Path | None:
+        """Where its trained weights belong; unknown until those that it starts from exist."""
+        if self.job is None or (self.plain and self.plain.weights is None):
+            return None
+        if self.plain and self.job.start is None:
+            self.job = replace(self.job, start=self.plain.weights)
+        family = digest(self.model, self.job.data, self.job.size, self.seed)[:16]
+        return cache_dir() / "weights" / family / f"{self.job.key}.safetensors"
+
+    def seen(self, samples: Sequence[Sample], validation: bool = False) -> list[str]:
+        """Those of the samples that its weights were trained on, or chosen on."""
+        if (origin := self.origin) is None:
+            return []
+        hashes = set(origin.validation_images if validation else origin.trained_images)
+        return [s.id for s in samples if s.image and s.image.sha256[:HASH_LENGTH] in hashes]
+
+
+def find_weights(contender: Contender, suite: Suite, hardware: Hardware) -> None:
+    """Give a contender its weights, a training job, or the reason why it is skipped."""
+    entry, model, data = contender.entry, contender.model, contender.trained_on
+    if entry.weights is not None:
+        contender.weights = weights_path(model, entry.weights)
+        return
+    size, changes = entry.size or suite.default_size, merged(suite.training, entry.training)
+    as_shipped = (size, suite.recipe, changes, contender.seed) == ("compact", "default", {}, 0)
+    if data.embedded and as_shipped and demo_weights(model).is_file():
+        contender.weights = demo_weights(model)
+        return
+    traits = contender.traits
+    if not traits.needs_weights:
+        return
+    if reason := traits.untrainable(data.samples[0]):
+        contender.skipped = f"no weights were given, and {reason}"
+        return
+    contender.job = make_job(model, size, data, suite.recipe, changes, contender.seed, hardware)
+    if traits.starts_from and contender.job.recipe.from_plain:
+        plain = entry.model_copy(update={"name": traits.starts_from, "model": None, "training": {}})
+        contender.plain = Contender(plain.name, plain, data, (), contender.seed)
+        find_weights(contender.plain, suite, hardware)
+    reuse_trained(contender)
+
+
+def make_job(
+    model: str,
+    size: str,
+    data: TrainingSet,
+    recipe: str | Path,
+    changes: dict[str, object],
+    seed: int,
+    hardware: Hardware,
+) -> TrainingJob:
+    """The job that trains a model on those samples that have its labels."""
+    traits = traits_of(model)
+    size = check_size(model, size, traits.sizes)
+    train, val = (traits.labelled(samples) for samples in data.samples)
+    if not val:
+        raise BenchError(
+            f"{data.name}: no validation image has the labels that {model} needs, so no checkpoint "
+            "could be chosen. Label more images."
+        )
+    return TrainingJob(
+        model=model,
+        size=size,
+        recipe=load_recipe(recipe, model, size, changes),
+        data=data.name,
+        train=train,
+        val=val,
+        generated=data.generated,
+        seed=seed,
+        device=hardware.device,
+        processes=hardware.processes,
+    )
+
+
+def reuse_trained(contender: Contender) -> None:
+    """Take the weights of an earlier run of the very same job, if they are whole."""
+    path = contender.trained_path()
+    if path is not None and _origin(path) is not None:
+        contender.weights = path
+
+
+def _origin(path: Path) -> Origin | None:
+    try:
+        header = read_header(path)
+    except (BenchError, FileNotFoundError):
+        return None
+    return header.origin if header else None
+
+
+def why_training(contender: Contender) -> str:
+    """What has changed since this model was last trained on data of this name."""
+    path = contender.trained_path()
+    if path is None or contender.job is None:
+        return f"starts from {contender.traits.starts_from}"
+    if path.with_suffix(".resume").exists():
+        return "resumes"
+    earlier = sorted(path.parent.glob("[!.]*.safetensors"), key=lambda p: p.stat().st_mtime)
+    if not earlier:
+        return "no weights yet"
+    if (origin := _origin(earlier[-1])) is None or path in earlier:
+        return "retrained: the stored weights are damaged"
+    changed = [name for name, now in contender.job.inputs.items() if origin.inputs.get(name) != now]
+    return f"retrained: the {' and the '.join(changed)} changed"
+
+
+def refuse_seen(contender: Contender) -> None:
+    """Scores on training images flatter a model; only the user can ask for them."""
+    if seen := contender.seen(contender.samples):
+        raise BenchError(
+            f"{contender.weights}: {contender.name} was trained on {len(seen)} of the images to be "
+            f"scored ({listed(seen, 3)}). Score another split, or pass --allow-seen."
+        )

@@ -1,0 +1,91 @@
+"""From stored predictions to the rows of the results, masked models included."""
+
+from bench.data.sample import Sample
+from bench.records.prediction import Prediction
+from bench.records.results import Card, ModelResult, Timing
+from bench.runner.contenders import Contender
+from bench.runner.execute import Outcome
+from bench.runner.suite import TRUTH
+from bench.scoring.masking import mask_prediction, truth_segmenter
+from bench.scoring.run import Entry
+
+Entries = dict[str, Entry | ModelResult]
+
+
+def entries_of(outcome: Outcome, seed: int = 0) -> Entries:
+    """One entry per model, in the suite's order. Given weights serve every seed."""
+    plan = outcome.plan
+    groups: dict[str, list[Contender]] = {}
+    for contender in plan.contenders:
+        if contender.seed == (0 if contender.entry.weights else seed):
+            groups.setdefault(contender.name, []).append(contender)
+    singles = {name: _single(group, outcome) for name, group in groups.items()}
+    entries: Entries = {}
+    for listed in plan.suite.models:
+        if listed.pair:
+            entries[listed.name] = _masked(*listed.pair, singles, outcome)
+        else:
+            entries |= {name: singles[name] for name, g in groups.items() if g[0].entry == listed}
+    if not any(sample.mask for sample in plan.design.samples):
+        for name, group in groups.items():
+            if isinstance(entries[name], Entry) and not group[0].traits.counts:
+                reason = "it only masks here: the scored images have no class masks"
+                entries[name] = ModelResult(status="skipped", reason=reason)
+    return entries
+
+
+def _single(group: list[Contender], outcome: Outcome) -> Entry | ModelResult:
+    """One model; a group of several shares out the images."""
+    for contender in group:
+        if not contender.active:
+            return ModelResult(
+                status="failed" if contender.failed else "skipped",
+                reason=contender.failed or contender.skipped,
+                card=Card(adapter=contender.model),
+            )
+    first = outcome.stored[group[0]]
+    if len(group) == 1:
+        return Entry(first, first.card, first.timing)
+    by_image = {sample.id: outcome.stored[c] for c in group for sample in c.samples}
+    card = first.card.model_copy(
+        update={"weights": None, "weights_sha256": None, "trained_on": "each subset in turn"}
+    )
+    return Entry(lambda sample: by_image[sample.id](sample), card, first.timing)
+
+
+def _masked(
+    counter_name: str, segmenter_name: str, singles: Entries, outcome: Outcome
+) -> Entry | ModelResult:
+    """A counter's stored predictions under a segmenter's; nothing is inferred again."""
+    plan = outcome.plan
+    if segmenter_name == TRUTH and not all(sample.mask for sample in plan.design.samples):
+        return ModelResult(status="skipped", reason="not every scored image has a class mask")
+    parts = []
+    for name in (counter_name, segmenter_name):
+        part = Entry(truth_segmenter) if name == TRUTH else singles[name]
+        if isinstance(part, ModelResult):
+            return ModelResult(status=part.status, reason=f"{name}: {part.reason}")
+        parts.append(part)
+    counter, segmenter = parts
+
+    def predictions(sample: Sample) -> Prediction:
+        assert sample.size is not None
+        raw = counter.predictions(sample)
+        classes = raw if segmenter is counter else segmenter.predictions(sample)
+        return mask_prediction(raw, classes, sample.size, plan.suite.scoring)
+
+    if segmenter_name == TRUTH:
+        return Entry(predictions, counter.card, None, "oracle")
+    if segmenter is counter:
+        return Entry(predictions, counter.card, counter.timing)
+    parameters = sum(part.card.parameters or 0 for part in parts) or None
+    card = counter.card.model_copy(update={"parameters": parameters})
+    return Entry(predictions, card, _both(counter.timing, segmenter.timing))
+
+
+def _both(first: Timing | None, second: Timing | None) -> Timing | None:
+    if first is None or second is None:
+        return None
+    seconds = first.seconds_per_image + second.seconds_per_image
+    stored = first.stored or second.stored
+    return first.model_copy(update={"seconds_per_image": seconds, "stored": stored})

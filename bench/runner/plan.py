@@ -1,0 +1,150 @@
+"""From a suite to the list of what has to be trained and predicted, checked before any work."""
+
+from dataclasses import dataclass
+
+from bench.data.checks import verify
+from bench.data.sample import Dataset
+from bench.errors import BenchError
+from bench.models.registry import targets
+from bench.models.traits import traits_of
+from bench.progress import note
+from bench.runner.contenders import Contender, Hardware, find_weights, refuse_seen, why_training
+from bench.runner.designs import Design, design
+from bench.runner.sources import open_data
+from bench.runner.suite import TRUTH, Suite
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run, ready to start."""
+
+    suite: Suite
+    dataset: Dataset
+    design: Design
+    contenders: list[Contender]
+    """In the suite's order, for every seed."""
+    hardware: Hardware
+
+    def trainings(self) -> list[Contender]:
+        """The contenders that have yet to be trained, each after the one that it starts from."""
+        wanted = [c for contender in self.contenders for c in (contender.plain, contender) if c]
+        return [c for c in dict.fromkeys(wanted) if c.active and c.job and c.weights is None]
+
+
+def make_plan(suite: Suite, hardware: Hardware, allow_seen: bool) -> Plan:
+    """Open and check the data, and find every model's weights or training job."""
+    singles = [entry for entry in suite.models if not entry.pair]
+    for entry in singles:
+        targets(entry.adapter)
+    dataset = open_data(suite.data, suite.format, suite.people)
+    own_weights = all(e.weights or not _trainable(e.adapter) for e in singles)
+    layout = design(suite, dataset, trains=not own_weights)
+    if any(sample.image is None for sample in layout.samples):
+        raise BenchError(
+            f"{suite.data}: has labels without images, and models need the images. "
+            "Add them, or score ready-made predictions with `bench score`."
+        )
+    verify(layout.samples)
+    contenders = []
+    for entry in singles:
+        arms = layout.arms[:1] if entry.weights else layout.arms
+        for arm in arms:
+            name = entry.name if entry.weights else layout.name(entry.name, arm)
+            for seed in range(1 if entry.weights else suite.seeds):
+                contenders.append(Contender(name, entry, arm.training, arm.samples, seed))
+    _check_pairs(suite, contenders)
+    for contender in contenders:
+        _skip_if_unscorable(contender, suite)
+        if contender.active:
+            find_weights(contender, suite, hardware)
+        if not allow_seen:
+            refuse_seen(contender)
+    _share_plain_models(contenders)
+    plan = Plan(suite, dataset, layout, contenders, hardware)
+    jobs = [contender.job for contender in plan.trainings() if contender.job]
+    verify(list(dict.fromkeys(sample for job in jobs for sample in (*job.train, *job.val))))
+    return plan
+
+
+def _trainable(model: str) -> bool:
+    traits = traits_of(model)
+    return traits.needs_weights and bool(traits.trains_on)
+
+
+def _check_pairs(suite: Suite, contenders: list[Contender]) -> None:
+    by_name = {contender.name: contender for contender in contenders}
+    for entry in suite.models:
+        if entry.pair is None:
+            continue
+        counter, segmenter = entry.pair
+        if missing := [part for part in entry.pair if part not in (*by_name, TRUTH)]:
+            raise BenchError(
+                f"{entry.name}: this suite trains several {missing[0]} models. "
+                "Give it weights, or mask in the masking suite."
+            )
+        if not by_name[counter].traits.counts:
+            raise BenchError(
+                f"{entry.name}: {counter} does not count. Write {segmenter}+{counter}."
+            )
+
+
+def _skip_if_unscorable(contender: Contender, suite: Suite) -> None:
+    samples, traits = contender.samples, contender.traits
+    masks_another = any(e.pair and e.pair[1] == contender.name for e in suite.models)
+    segments = not traits.counts or "mask" in traits.trains_on
+    if masks_another or (segments and any(sample.mask for sample in samples)):
+        return
+    if not traits.counts:
+        contender.skipped = "the scored images have no class masks to compare its maps with"
+    elif all(sample.count is None for sample in samples):
+        contender.skipped = "the scored images have no people labels to compare its counts with"
+
+
+def _share_plain_models(contenders: list[Contender]) -> None:
+    """An MTSM model starts from the run's own plain model, where that is the very same job."""
+    by_key = {c.job.key: c for c in contenders if c.job and c.plain is None}
+    for contender in contenders:
+        if contender.plain and contender.plain.job:
+            contender.plain = by_key.setdefault(contender.plain.job.key, contender.plain)
+
+
+def print_plan(plan: Plan) -> None:
+    """Say what will happen, and how long the training will take."""
+    images, device = len(plan.design.samples), plan.hardware.device
+    note(f"{plan.dataset.name}, {plan.design.split}: {images} images, on {device}")
+    trainings, total = plan.trainings(), 0.0
+    estimates: dict[object, float] = {}
+    for contender in dict.fromkeys([*plan.contenders, *trainings]):
+        action = "its own weights"
+        if contender.skipped:
+            action = f"skipped: {contender.skipped}"
+        elif contender in trainings and (job := contender.job):
+            from bench.training.estimate import estimate_seconds
+
+            # Seeds and training sets change the weights, but not the time that they take.
+            same = (job.model, job.size, job.recipe.model_dump_json())
+            with contender.may_fail():
+                if same not in estimates or job.recipe.epochs:
+                    estimates[same] = estimate_seconds(job, len(contender.samples))
+                total += estimates[same]
+                action = (
+                    f"train at size {job.size} on {len(job.train)} images of {job.data} "
+                    f"({why_training(contender)}), about {_duration(estimates[same])}"
+                )
+        elif contender.job:
+            action = "weights from an earlier training"
+        elif contender.weights:
+            action = contender.weights.name if contender.entry.weights else "demo weights"
+        if not contender.failed:
+            note(f"  {contender.label}: {action}")
+    if trainings:
+        note(f"Estimated time: {_duration(total)}. An interrupted run goes on where it stopped.")
+    large = any(c.job and c.job.size != "compact" for c in trainings)
+    if device == "cpu" and large:
+        note("On a CPU, --size compact trains in minutes, and --max-minutes caps each training.")
+
+
+def _duration(seconds: float) -> str:
+    if seconds >= 2 * 3600:
+        return f"{seconds / 3600:.0f} h"
+    return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{max(seconds, 1):.0f} s"

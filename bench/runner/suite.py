@@ -1,0 +1,133 @@
+"""Suites: which models are scored, how they get their weights, and which study follows."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from bench.config import Settings, find_config, merged, packaged, read_yaml, validate
+from bench.errors import BenchError
+from bench.records.settings import Scoring
+
+TRUTH = "truth"
+"""The segmenter that reads the labels' own masks."""
+SCENES = "scenes"
+"""Stands for the generated scenes wherever data is named."""
+
+
+class ModelEntry(Settings):
+    """One model of a suite: `MODEL[@LABEL][=WEIGHTS]` or `COUNTER+SEGMENTER`, or a mapping."""
+
+    name: str = Field(min_length=1, max_length=200)
+    model: str | None = None
+    """The adapter, where the name does not begin with it."""
+    weights: str | None = None
+    size: str | None = None
+    training: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        name, equals, weights = value.partition("=")
+        return {"name": name.strip(), "weights": weights.strip() if equals else None}
+
+    @model_validator(mode="after")
+    def _well_formed(self) -> Self:
+        if self.weights == "":
+            raise ValueError(f"{self.name}= names no weights file; add its path")
+        if self.pair and (self.weights or self.size or self.training):
+            counter, segmenter = self.pair
+            raise ValueError(
+                f"{self.name} takes its weights from its parts; list them too, as "
+                f"{counter}=FILE and {segmenter}=FILE"
+            )
+        if self.name in (TRUTH, "constant"):
+            raise ValueError(f"the name {self.name!r} is taken; choose another")
+        return self
+
+    @property
+    def adapter(self) -> str:
+        """The name of its adapter."""
+        return self.model or self.name.partition("@")[0]
+
+    @property
+    def pair(self) -> tuple[str, str] | None:
+        """The counter and the segmenter, if this entry masks one with the other."""
+        counter, plus, segmenter = self.name.partition("+")
+        return (counter, segmenter) if plus and self.model is None else None
+
+
+class Suite(Settings):
+    """A suite file, with the caller's options laid over it."""
+
+    description: str = ""
+    study: (
+        Literal["congestion", "congestion-retrained", "masking", "transfer", "data-size"] | None
+    ) = None
+    models: tuple[ModelEntry, ...] = Field(min_length=1, max_length=200)
+    data: str = SCENES
+    format: str | None = None
+    people: tuple[str, ...] | None = None
+    split: str | None = None
+    size: str | None = None
+    recipe: str = "default"
+    training: dict[str, Any] = Field(default_factory=dict)
+    seeds: int = Field(1, ge=1, le=100)
+    train_data: tuple[str, ...] = Field((), max_length=50)
+    shares: tuple[float, ...] = Field((0.1, 0.3, 1.0), min_length=1, max_length=50)
+    scoring: Scoring = Scoring()
+
+    @field_validator("models")
+    @classmethod
+    def _with_parts(cls, entries: tuple[ModelEntry, ...]) -> tuple[ModelEntry, ...]:
+        """A masked model's parts are scored too, whether listed or not."""
+        names = [entry.name for entry in entries]
+        if twice := sorted({name for name in names if names.count(name) > 1}):
+            raise ValueError(
+                f"{twice[0]} is listed twice; tell them apart, as {twice[0]}@old and {twice[0]}@new"
+            )
+        parts = dict.fromkeys(part for entry in entries for part in entry.pair or ())
+        added = [ModelEntry(name=part) for part in parts if part not in (*names, TRUTH)]
+        every = (*added, *entries)
+        if any(entry.pair for entry in added) or any(e.pair and e.pair[0] == TRUTH for e in every):
+            raise ValueError("a masked model is one counter, a plus sign and one segmenter")
+        return every
+
+    @field_validator("shares")
+    @classmethod
+    def _are_shares(cls, shares: tuple[float, ...]) -> tuple[float, ...]:
+        if not all(0 < share <= 1 for share in shares):
+            raise ValueError("each share must be above 0 and at most 1")
+        return tuple(sorted(set(shares)))
+
+    @property
+    def default_size(self) -> str:
+        """The size of models that have to be trained."""
+        return self.size or ("compact" if self.data == SCENES else "paper")
+
+
+def load_suite(source: str | Path, options: Mapping[str, Any]) -> Suite:
+    """A suite with the options laid over it. Paths in a suite file are relative to that file."""
+    path = find_config("suites", source)
+    content = read_yaml(path)
+    if not isinstance(content, dict):
+        raise BenchError(f"{path}: a suite is a mapping with at least `models:`. Add that key.")
+    given = {key: value for key, value in options.items() if value is not None}
+    stand_in = {"models": ["any"]} if "models" in given else {}
+    file = validate(Suite, {**stand_in, **content}, path)
+
+    def beside(value: str | None, built_in: Iterable[str]) -> str | None:
+        if value is None or value in built_in:
+            return value
+        return str(path.parent / Path(value).expanduser())
+
+    values = file.model_dump(exclude_unset=True) | {
+        "data": beside(file.data, [SCENES]),
+        "train_data": [beside(data, [SCENES]) for data in file.train_data],
+        "recipe": beside(file.recipe, packaged("recipes")),
+        "models": [m.model_dump() | {"weights": beside(m.weights, ["demo"])} for m in file.models],
+    }
+    return validate(Suite, merged(values, given), "the options")

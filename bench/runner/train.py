@@ -1,0 +1,72 @@
+"""`bench.train`: one model, to one weights file."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bench.data.checks import verify
+from bench.data.splits import for_training
+from bench.errors import BenchError
+from bench.inference.device import resolve_device
+from bench.models.header import read_header, weights_path
+from bench.models.traits import traits_of
+from bench.progress import note
+from bench.runner.contenders import Hardware, make_job
+from bench.runner.folder import check_folder
+from bench.runner.sources import TrainingSet, open_data
+from bench.runner.suite import SCENES
+
+
+def train(
+    model: str,
+    data: str | Path = SCENES,
+    out: str | Path | None = None,
+    *,
+    size: str | None = None,
+    recipe: str | Path = "default",
+    training: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    start: str | Path | None = None,
+    format: str | None = None,
+    people: Sequence[str] | None = None,
+    device: str = "auto",
+    processes: int = 1,
+    half: bool = False,
+    overwrite: bool = False,
+) -> Path:
+    """Train on a dataset's training split, and return the path of the weights.
+
+    `training` changes the recipe, as in `{"max_minutes": 10}`. `start` names weights to begin
+    with. An interrupted training goes on when it is called again with the same arguments.
+    """
+    from bench.training import loop
+
+    path = Path(out or f"{model.replace(':', '-')}.safetensors")
+    if path.suffix != ".safetensors":
+        raise BenchError(f"{path}: weights are written as safetensors. End --out in .safetensors.")
+    check_folder(path.parent)
+    traits = traits_of(model)
+    hardware = Hardware(resolve_device(device), processes)
+    begin = None if start is None else weights_path(traits.starts_from or model, start)
+    header = None if begin is None else read_header(begin)
+    if begin is not None:
+        size = header.blueprint.size if header else "paper"
+    dataset = open_data(data, format, people)
+    source = TrainingSet(dataset.name, dataset.generated, for_training(dataset))
+    if reason := traits.untrainable(source.samples[0]):
+        raise BenchError(f"{data}: {model} cannot be trained: {reason}. Give other data.")
+    size = size or ("compact" if data == SCENES else "paper")
+    job = make_job(model, size, source, recipe, dict(training or {}), seed, hardware)
+    job = replace(job, start=begin)
+    if path.exists() and not overwrite:
+        raise BenchError(f"{path}: already exists. Choose another --out, or pass --overwrite.")
+    verify([*job.train, *job.val])
+    note(
+        f"Training {model} at size {job.size} on {len(job.train)} images of {dataset.name}, "
+        f"validating on {len(job.val)}, on {hardware.device}."
+    )
+    if hardware.device == "cpu" and job.size == "paper" and not job.recipe.max_minutes:
+        note("On a CPU this takes hours; --size compact takes minutes, and --max-minutes caps it.")
+    loop.train(job, path, half)
+    return path

@@ -1,0 +1,152 @@
+"""Training batches. Each is a function of the seed and the step alone, so training can resume."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from bench.data.masks import UNLABELLED
+from bench.data.sample import Sample
+from bench.inference.tiling import normalised, zoom_of
+from bench.models.adapter import Batch
+from bench.models.blueprint import Preprocessing
+from bench.training.recipe import Recipe
+
+_CACHE_BYTES = 3 << 30
+
+
+class _Decoded(NamedTuple):
+    pixels: NDArray[np.uint8]
+    mask: NDArray[np.uint8] | None
+    ignored: NDArray[np.uint8] | None
+
+
+class Crops:
+    """Draws augmented crops from labelled images, keeping up to 3 GB of them decoded."""
+
+    def __init__(
+        self, samples: Sequence[Sample], recipe: Recipe, preprocessing: Preprocessing, seed: int
+    ) -> None:
+        self._samples = [sample.counted for sample in samples]
+        self._recipe, self._preprocessing, self._seed = recipe, preprocessing, seed
+        self._decoded: dict[int, _Decoded] = {}
+        self._bytes = 0
+        # The root lets crowded images come up more often without drowning the others.
+        crowding = np.sqrt([0 if s.points is None else len(s.points) for s in self._samples])
+        self._crowding = crowding / crowding.sum() if crowding.any() else None
+
+    def crops_per_epoch(self) -> float:
+        """How many crops have the area of all the images."""
+        if self._recipe.crop is None:
+            return len(self._samples)
+        return sum(math.prod(self._zoomed(s)) for s in self._samples) / self._recipe.crop**2
+
+    def batch(self, step: int, rank: int = 0) -> Batch:
+        """The batch of one step for one process."""
+        recipe, random = self._recipe, np.random.default_rng([self._seed, step, rank])
+        crowded = self._crowding is not None
+        near = (random.random(recipe.batch_size) < recipe.near_people) & crowded
+        chosen = [random.choice(len(self._samples), p=self._crowding if n else None) for n in near]
+        sides = [
+            (recipe.crop,) * 2 if recipe.crop else self._zoomed(self._samples[i]) for i in chosen
+        ]
+        unit = self._preprocessing.multiple
+        width, height = (math.ceil(side / unit) * unit for side in np.max(sides, axis=0))
+        crops = [
+            self._crop(index, (width, height), on_person, random)
+            for index, on_person in zip(chosen, near, strict=True)
+        ]
+        images, masks, counted, points, boxes = zip(*crops, strict=True)
+        return Batch(
+            images=torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2),
+            points=[torch.from_numpy(rows.astype(np.float32)) for rows in points],
+            boxes=[torch.from_numpy(rows.astype(np.float32)) for rows in boxes],
+            masks=torch.from_numpy(np.stack(masks)),
+            counted=torch.from_numpy(np.stack(counted)),
+        )
+
+    def _zoomed(self, sample: Sample) -> tuple[float, float]:
+        assert sample.size is not None
+        zoom = zoom_of(sample.size, self._preprocessing)
+        return sample.size[0] * zoom, sample.size[1] * zoom
+
+    def _decode(self, index: int) -> _Decoded:
+        if index in self._decoded:
+            return self._decoded[index]
+        sample = self._samples[index]
+        assert sample.image is not None and sample.size is not None
+        decoded = _Decoded(
+            sample.image.read(self._preprocessing.colour),
+            sample.mask.read() if sample.mask else None,
+            sample.ignore.raster(sample.size).astype(np.uint8) if sample.ignore else None,
+        )
+        if self._bytes < _CACHE_BYTES:
+            self._decoded[index] = decoded
+            self._bytes += sum(part.nbytes for part in decoded if part is not None)
+        return decoded
+
+    def _place(
+        self, sample: Sample, size: tuple[int, int], on_person: bool, random: np.random.Generator
+    ) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The scale and shift, per axis, that take the image's coordinates to the crop's."""
+        assert sample.size is not None
+        zoom, side = zoom_of(sample.size, self._preprocessing), np.array(size)
+        # Half the crops keep their pixels, since resampling blurs what inference will see sharp.
+        if self._recipe.scale_jitter and random.random() < 0.5:
+            zoom *= (1 + self._recipe.scale_jitter) ** random.uniform(-1, 1)
+        whole = np.multiply(sample.size, zoom)
+        centre = random.random(2) * whole
+        if on_person and sample.points is not None:
+            centre = random.choice(sample.points) * zoom + random.uniform(-0.4, 0.4, 2) * side
+        corner = np.clip(centre - side / 2, 0, np.maximum(whole - side, 0)).round()
+        if self._recipe.flip and random.random() < 0.5:
+            right = corner[0] + min(side[0], round(whole[0]))
+            return np.array([-zoom, zoom]), np.array([right, -corner[1]])
+        return np.array([zoom, zoom]), -corner
+
+    def _crop(
+        self, index: int, size: tuple[int, int], on_person: bool, random: np.random.Generator
+    ) -> tuple[NDArray[Any], ...]:
+        sample, decoded, settings = self._samples[index], self._decode(index), self._preprocessing
+        scale, shift = self._place(sample, size, on_person, random)
+        # OpenCV puts a pixel's centre, not its corner, at whole coordinates.
+        matrix = np.column_stack([np.diag(scale), shift + (scale - 1) / 2])
+
+        def cut(plane: NDArray[np.uint8] | None, outside: int) -> NDArray[Any]:
+            if plane is None:
+                return np.full(size[::-1], outside, np.uint8)
+            return cv2.warpAffine(plane, matrix, size, flags=cv2.INTER_NEAREST, borderValue=outside)
+
+        fill = np.resize(settings.mean if settings.fill is None else settings.fill, 3).tolist()
+        pixels = cv2.warpAffine(decoded.pixels, matrix, size, borderValue=fill)
+        if jitter := self._recipe.light_jitter:
+            gain, lift = random.uniform(-jitter, jitter, 2)
+            levels = (np.arange(256) - 128) * (1 + gain) + 128 * (1 + lift / 2)
+            pixels = cv2.LUT(pixels, levels.clip(0, 255).round().astype(np.uint8))
+        # An image that only has a mask teaches nothing about people.
+        counted = cut(decoded.ignored, int(sample.points is None)) == 0
+        labels = _people(sample, scale, shift, size)
+        return normalised(pixels, settings), cut(decoded.mask, UNLABELLED), counted, *labels
+
+
+def _people(
+    sample: Sample, scale: NDArray[Any], shift: NDArray[Any], size: tuple[int, int]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The points inside a crop and the boxes centred inside it, in its coordinates."""
+
+    def inside(places: NDArray[Any]) -> Any:
+        return ((places >= 0) & (places < size)).all(1)
+
+    assert sample.size is not None
+    points = np.zeros((0, 2)) if sample.points is None else sample.points
+    points = points.clip(0.01, np.subtract(sample.size, 0.01)) * scale + shift
+    boxes = np.zeros((0, 4)) if sample.boxes is None else sample.boxes
+    corners = np.sort(boxes.reshape(-1, 2, 2) * scale + shift, axis=1)
+    corners = corners[inside(corners.mean(1))].clip(0, size)
+    return points[inside(points)], corners[(np.diff(corners, axis=1) > 0).all((1, 2))].reshape(
+        -1, 4
+    )

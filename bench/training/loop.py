@@ -1,0 +1,183 @@
+"""The one training loop."""
+
+import itertools
+import logging
+import math
+import time
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from lightning_fabric import Fabric
+
+from bench.data.sample import Sample
+from bench.inference.prefetch import prefetch
+from bench.models.code import versions
+from bench.models.header import HASH_LENGTH, Origin, read_header
+from bench.models.weights import save_weights
+from bench.progress import note, progress_bar
+from bench.records.results import Budget
+from bench.training import validation
+from bench.training.crops import Crops
+from bench.training.job import TrainingJob
+from bench.training.setup import new_adapter
+from bench.training.state import State, resume_path
+from bench.training.stepper import Stepper, make_fabric
+
+CHECKPOINT_SECONDS = 20.0
+_VALIDATION_SHARE = 0.15
+"""The most of a time budget that validation may take."""
+_CURVE_STEPS = 20
+
+
+def train(job: TrainingJob, out: Path, half: bool = False) -> None:
+    """Train, or go on from where an interrupted run of this job stopped, and write the weights."""
+    logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning_fabric")
+        make_fabric(job.device, job.recipe, job.processes).launch(_work, job, out, half)
+
+
+def total_steps(job: TrainingJob, crops: Crops) -> int:
+    """The length of the training, unless its time budget ends it first."""
+    recipe = job.recipe
+    if recipe.epochs is None:
+        return recipe.steps
+    return math.ceil(recipe.epochs * crops.crops_per_epoch() / recipe.batch_size / job.processes)
+
+
+def _work(fabric: Fabric, job: TrainingJob, out: Path, half: bool) -> None:
+    training = _Training(fabric, job, out)
+    training.run()
+    if fabric.is_global_zero:
+        training.finish(half)
+
+
+class _Training:
+    def __init__(self, fabric: Fabric, job: TrainingJob, out: Path) -> None:
+        started = time.monotonic()
+        self.fabric, self.job, self.out, self.recipe = fabric, job, out, job.recipe
+        resumed = State.load(out, job.key)
+        self.adapter, source = new_adapter(job, download=resumed is None)
+        self.stepper = Stepper(fabric, self.adapter, job.recipe)
+        self.state = State(job.key, source)
+        if resumed is not None:
+            self.state, saved = resumed
+            self.adapter.network.load_state_dict(saved["network"])
+            self.stepper.optimizer.load_state_dict(saved["optimizer"])
+            note(f"Resuming {job.model} at step {self.state.step}.")
+        self.epoch = started - self.state.seconds
+        self.crops = Crops(job.train, job.recipe, self.adapter.blueprint.preprocessing, job.seed)
+        self.steps = total_steps(job, self.crops)
+        # Shuffled, so that the first few are a fair sample when time allows only those.
+        self.val = [job.val[i] for i in np.random.default_rng(0).permutation(len(job.val))]
+
+    def run(self) -> None:
+        state, fabric = self.state, self.fabric
+        self._fit_validation_to_budget()
+        saved, logged = time.monotonic(), []
+        numbers = itertools.count(state.step)
+        batches = prefetch(lambda step: self.crops.batch(step, fabric.global_rank), numbers)
+        with progress_bar(f"training {self.job.model}", 100, fabric.is_global_zero) as show:
+            progress = self._progress(0)
+            while progress < 1 or not state.step:
+                began = time.monotonic()
+                seeds = np.random.SeedSequence([self.job.seed, state.step, fabric.global_rank])
+                torch.manual_seed(int(seeds.generate_state(1)[0]))
+                logged.append(self.stepper.step(next(batches), progress))
+                state.step += 1
+                progress = self._progress(time.monotonic() - began)
+                show(int(100 * min(progress, 1)))
+                due = int(min(progress, 1) * self.recipe.validations) > state.validations
+                if due or state.step % _CURVE_STEPS == 0:
+                    means = {key: np.mean([row[key] for row in logged]).item() for key in logged[0]}
+                    state.curve.append({"step": state.step, "seconds": state.seconds, **means})
+                    logged = []
+                if due:
+                    state.validations = int(min(progress, 1) * self.recipe.validations)
+                    self._validate()
+                if fabric.is_global_zero and (due or time.monotonic() - saved > CHECKPOINT_SECONDS):
+                    state.save(self.out, self.adapter.network, self.stepper.optimizer)
+                    saved = time.monotonic()
+        if state.validations < self.recipe.validations:
+            self._validate()
+
+    def _progress(self, step_seconds: float) -> float:
+        """The share done, of the steps or of the time that the last validation leaves."""
+        state = self.state
+        state.seconds = time.monotonic() - self.epoch
+        if self.recipe.max_minutes is None:
+            return state.step / self.steps
+        budget = 60 * self.recipe.max_minutes - 1.5 * state.validation_seconds - step_seconds - 1
+        share = max(state.step / self.steps, state.seconds / max(budget, 1e-3))
+        return float(self.fabric.broadcast(share))
+
+    def _fit_validation_to_budget(self) -> None:
+        state, minutes = self.state, self.recipe.max_minutes
+        if minutes is None or state.validation_images is not None:
+            return
+        state.validation_images = 1
+        self._score()  # The first call also pays for imports and kernel set-up.
+        self._score()
+        each = state.validation_seconds
+        allowed = _VALIDATION_SHARE * 60 * minutes / self.recipe.validations
+        state.validation_images = min(len(self.val), max(4, int(allowed / each)))
+        state.validation_seconds = each * state.validation_images
+
+    def _score(self) -> validation.Scores:
+        began = time.monotonic()
+        samples = self.val[: self.state.validation_images]
+        scores = validation.score(self.adapter, samples, self.recipe, str(self.fabric.device))
+        self.state.validation_seconds = time.monotonic() - began
+        return scores
+
+    def _validate(self) -> None:
+        state, recipe = self.state, self.recipe
+        if self.fabric.is_global_zero:
+            scores = self._score()
+            row = {f"val_{name}": value for name, value in scores.items()}
+            state.curve.append({"step": state.step, "seconds": state.seconds, **row})
+            best = state.best_scores
+            if best is None or validation.rank(scores, recipe) <= validation.rank(best, recipe):
+                weights = self.adapter.network.state_dict()
+                state.best_scores = scores
+                state.best_weights = {k: v.to("cpu", copy=True) for k, v in weights.items()}
+        self.fabric.barrier()
+
+    def finish(self, half: bool) -> None:
+        job, state = self.job, self.state
+        assert state.best_scores is not None
+        self.adapter.network.load_state_dict(state.best_weights)
+        val = self.val[: state.validation_images]
+        header = None if job.start is None else read_header(job.start)
+        earlier = header.origin if header else None
+        origin = Origin(
+            data=job.data,
+            inputs=job.inputs,
+            generated=job.generated,
+            budget=Budget(
+                recipe=self.recipe.name,
+                seed=job.seed,
+                steps=state.step,
+                examples=state.step * self.recipe.batch_size * job.processes,
+                minutes=round((time.monotonic() - self.epoch) / 60, 2),
+                device=job.device if job.processes == 1 else f"{job.processes} × {job.device}",
+            ),
+            started_from=state.started_from,
+            validation=state.best_scores,
+            notes=tuple(validation.concerns(state.best_scores, val, self.recipe)),
+            versions=versions(job.model),
+            trained_images=_hashes(job.train, earlier.trained_images if earlier else ()),
+            validation_images=_hashes(val, earlier.validation_images if earlier else ()),
+        )
+        save_weights(job.model, self.adapter, self.out, origin, half)
+        state.save_curve(self.out)
+        resume_path(self.out).unlink(missing_ok=True)
+        for concern in origin.notes:
+            note(f"warning: {job.model}: {concern}")
+
+
+def _hashes(samples: Sequence[Sample], earlier: Sequence[str]) -> tuple[str, ...]:
+    return tuple(sorted({s.image.sha256[:HASH_LENGTH] for s in samples if s.image}.union(earlier)))

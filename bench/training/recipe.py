@@ -1,0 +1,83 @@
+"""Recipes: how a model is trained."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from bench.config import Settings, find_config, merged, read_yaml, validate
+
+
+class Recipe(Settings):
+    """The settings of one training; the docs describe each."""
+
+    name: str = "default"
+    steps: int = Field(2000, ge=1)
+    epochs: float | None = Field(None, gt=0)
+    max_minutes: float | None = Field(None, gt=0)
+    batch_size: int = Field(8, ge=1, le=4096)
+    crop: int | None = Field(256, ge=32, le=8192)
+    near_people: float = Field(0.0, ge=0, le=1)
+    flip: bool = True
+    scale_jitter: float = Field(0.0, ge=0, lt=1)
+    light_jitter: float = Field(0.0, ge=0, lt=1)
+    optimizer: Literal["muon", "adam"] = "adam"
+    learning_rate: float = Field(1e-4, gt=0)
+    momentum: float = Field(0.95, ge=0, lt=1)
+    weight_decay: float = Field(0.0, ge=0)
+    clip_norm: float | None = Field(None, gt=0)
+    schedule: Literal["linear", "halving"] = "linear"
+    freeze_norms: float = Field(0.0, ge=0, lt=1)
+    pretrained: bool = True
+    from_plain: bool = True
+    mixed_precision: bool = True
+    validations: int = Field(5, ge=1, le=10_000)
+    max_cross_entropy: float = Field(0.2, gt=0)
+    loss: dict[str, Any] = Field(default_factory=dict)
+    architecture: dict[str, Any] = Field(default_factory=dict)
+    preprocessing: dict[str, Any] = Field(default_factory=dict)
+
+
+class Override(Settings):
+    """Settings for some models or sizes; names may hold `*`."""
+
+    models: tuple[str, ...] = ("*",)
+    sizes: tuple[str, ...] = ("*",)
+    set: dict[str, Any]
+
+    def applies(self, model: str, size: str) -> bool:
+        """Whether it speaks of this model at this size."""
+        pairs = ((model, self.models), (size, self.sizes))
+        return all(any(fnmatchcase(name, p) for p in patterns) for name, patterns in pairs)
+
+
+class _RecipeFile(Settings):
+    model_config = ConfigDict(extra="allow")
+
+    extends: Literal["default", "paper"] | None = None
+    overrides: tuple[Override, ...] = ()
+
+
+def _values(source: str | Path, model: str, size: str) -> dict[str, Any]:
+    path = find_config("recipes", source)
+    file = validate(_RecipeFile, read_yaml(path), path)
+    values = _values(file.extends, model, size) if file.extends else {}
+    values = merged(values, {"name": path.stem, **(file.model_extra or {})})
+    for override in file.overrides:
+        validate(Recipe, override.set, f"{path}, under overrides")
+        if override.applies(model, size):
+            values = merged(values, override.set)
+    return values
+
+
+def load_recipe(
+    source: str | Path, model: str, size: str, changes: Mapping[str, Any] | None = None
+) -> Recipe:
+    """The recipe for one model from a built-in name or a YAML file, with the caller's changes."""
+    values = _values(source, model, size)
+    validate(Recipe, values, f"recipe {source}")
+    if changes and "steps" in changes:
+        values["epochs"] = None
+    return validate(Recipe, merged(values, changes or {}), "the changes to the recipe")

@@ -1,0 +1,30 @@
+# Converges in far fewer steps than the papers' recipe: crops drawn towards people, Muon, a rate
+# that falls to zero, and for density networks a narrow kernel with a count term.
+optimizer: muon
+learning_rate: 1.0e-3
+weight_decay: 0.05
+clip_norm: 10
+steps: 20000
+batch_size: 8
+crop: 256
+near_people: 0.5
+scale_jitter: 0.2
+light_jitter: 0.2
+freeze_norms: 0.1
+validations: 10
+
+overrides:
+  - sizes: [compact]
+    set: {learning_rate: 6.0e-3, steps: 2000, validations: 4}
+
+  - models: [mcnn, csrnet, can, spnet, "mtsm-*"]
+    set:
+      loss: {kernel: {sigma: 5}, count_weight: 0.5}
+
+  # Global pooling sees the whole input, so inference must see inputs of the crops' size.
+  - models: [can, mtsm-can, deeplabv3]
+    set:
+      preprocessing: {tile: 256, margin: 16}
+
+  - models: [yolov3, yolov3-single, faster-rcnn]
+    set: {near_people: 0.7}
