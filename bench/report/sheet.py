@@ -57,6 +57,11 @@ class Sheet:
         rows = [[row[place] for place in kept] for row in self.rows]
         return replace(self, columns=[self.columns[place] for place in kept], rows=rows)
 
+    def without_intervals(self) -> "Sheet":
+        """The values alone."""
+        rows = [[replace(cell, interval=None, spread="") for cell in row] for row in self.rows]
+        return replace(self, rows=rows)
+
     def with_best(self, competing: list[bool]) -> "Sheet":
         """Mark each column's best value among the competing rows, if it has a rival."""
         rows = [list(row) for row in self.rows]

@@ -2,7 +2,7 @@
 
 import math
 
-from bench.records.results import Level, ModelResult, Results
+from bench.records.results import Comparison, Level, ModelResult, Results
 from bench.report.labels import describe, finite
 
 LEVEL_ORDER = ("empty", "low", "medium", "high")
@@ -52,3 +52,32 @@ def levels(results: Results, split: str) -> dict[str, int]:
         if level.images
     }
     return {name: sizes[name] for name in (*LEVEL_ORDER, *sizes) if name in sizes}
+
+
+def headline_metric(results: Results) -> str:
+    """What the run is ranked by: MAE, or mIoU where nothing counts."""
+    counts = any(value(model, "mae") is not None for model in scored(results).values())
+    return "mae" if counts else "miou"
+
+
+def against(results: Results, name: str, metric: str, level: str = "all") -> dict[str, Comparison]:
+    """Each other model's comparison with this one, turned so that the other comes first."""
+    found = {}
+    for pair in results.comparisons:
+        if (pair.level, pair.metric) == (level, metric) and name in (pair.first, pair.second):
+            turned = pair if pair.second == name else _reversed(pair)
+            found[turned.first] = turned
+    return {other: found[other] for other in scored(results) if other in found}
+
+
+def _reversed(pair: Comparison) -> Comparison:
+    swapped: dict[str | None, str] = {"first": "second", "second": "first"}
+    return pair.model_copy(
+        update={
+            "first": pair.second,
+            "second": pair.first,
+            "difference": -pair.difference,
+            "interval": pair.interval and (-pair.interval[1], -pair.interval[0]),
+            "verdict": swapped.get(pair.verdict, pair.verdict),
+        }
+    )

@@ -15,7 +15,7 @@ def print_results(results: Results) -> None:
     say(f"{data.name}, {data.split}{generated}: {counted(data.images, 'image')}{people}")
     show(tables.leaderboard(results))
     for split, metric in (("density", "mae"), *HEADLINE.items()):
-        show(tables.by_level(results, split, metric))
+        show(tables.by_level(results, split, metric).without_intervals())
     show(tables.published(results))
     show(tables.seeds(results))
     for key, study in results.studies.items():

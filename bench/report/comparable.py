@@ -1,0 +1,48 @@
+"""Whether two runs' scores mean the same thing."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from bench.errors import listed
+from bench.records.results import ImageResult, Results
+
+
+def differences(first: Results, second: Results) -> list[str]:
+    """Every way in which two runs' data or scoring settings differ; none if they compare."""
+    settings = list(_changed("settings", first.settings.model_dump(), second.settings.model_dump()))
+    data = list(_data(first, second))
+    return [*data, *settings] or list(_levels(first, second))
+
+
+def _changed(path: str, old: Any, new: Any) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in old | new:
+            yield from _changed(f"{path}.{key}", old.get(key), new.get(key))
+    elif old != new:
+        old, new = ("unset" if side is None else side for side in (old, new))
+        yield f"{path}: {old} against {new}"
+
+
+def _data(first: Results, second: Results) -> Iterator[str]:
+    if first.data.fingerprint != second.data.fingerprint:
+        old, new = (
+            f"{data.fingerprint[:12]} ({data.name}, {data.split}, {data.images:,} images)"
+            for data in (first.data, second.data)
+        )
+        yield f"data.fingerprint: {old} against {new}"
+    before, after = _by_id(first), _by_id(second)
+    for side, mine, other in (("first", before, after), ("second", after, before)):
+        if only := [name for name in mine if name not in other]:
+            yield f"images only in the {side} run: {listed(only, 3)}"
+    if relabelled := [n for n in before if n in after and before[n].truth != after[n].truth]:
+        yield f"images with another true count: {listed(relabelled, 3)}"
+
+
+def _levels(first: Results, second: Results) -> Iterator[str]:
+    after = _by_id(second)
+    if moved := [image.id for image in first.images if image.levels != after[image.id].levels]:
+        yield f"images in another congestion level: {listed(moved, 3)}"
+
+
+def _by_id(results: Results) -> dict[str, ImageResult]:
+    return {image.id: image for image in results.images}

@@ -1,0 +1,86 @@
+"""A table as CSV, Markdown and LaTeX, in which users' text stays text."""
+
+import hashlib
+import re
+from collections.abc import Callable
+
+from bench.records.results import Cell
+from bench.records.tables import csv_text
+from bench.report.labels import visible
+from bench.report.sheet import Entry, Sheet
+
+# An underscore inside a word is not emphasis; `://` and `www.` would start a link.
+_MARKDOWN = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\.", re.I)
+# The word joiner keeps `@name` from notifying anyone.
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u2060"})
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {character: f"{{{character}}}" for character in "[]*`"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+    | {"×": r"$\times$", "σ": r"$\sigma$", "α": r"$\alpha$", "−": "$-$"}
+)
+
+
+def exports(sheet: Sheet) -> dict[str, str]:
+    """The table in each format, by file name."""
+    stem = re.sub(r"[^a-z0-9_.-]", "-", sheet.key)[:80]
+    if stem != sheet.key:
+        stem += "-" + hashlib.sha256(sheet.key.encode()).hexdigest()[:8]
+    return {f"{stem}.csv": csv(sheet), f"{stem}.md": markdown(sheet), f"{stem}.tex": latex(sheet)}
+
+
+def csv(sheet: Sheet) -> str:
+    """Unrounded values; an interval takes two further columns."""
+    columns: list[list[Cell]] = []
+    for place, column in enumerate(sheet.columns):
+        cells = [row[place] for row in sheet.rows]
+        columns.append([column.label, *(cell.value for cell in cells)])
+        if any(cell.tag for cell in cells):
+            columns.append(["Role", *(cell.tag or "model" for cell in cells)])
+        if any(cell.interval for cell in cells):
+            for side, end in enumerate(("low", "high")):
+                ends = (cell.interval[side] if cell.interval else None for cell in cells)
+                columns.append([f"{column.label} {end}", *ends])
+    header, *rows = zip(*columns, strict=True)
+    return csv_text(header, rows)
+
+
+def markdown(sheet: Sheet) -> str:
+    """A GitHub-flavoured table."""
+    rule = ["---:" if numeric else ":---" for numeric in sheet.numeric()]
+    header, *rows = _written(sheet, markdown_text, "**{}**".format)
+    table = "".join(f"| {' | '.join(line)} |\n" for line in (header, rule, *rows))
+    return f"{table}\n{markdown_text(sheet.note)}\n" if sheet.note else table
+
+
+def latex(sheet: Sheet) -> str:
+    """A table for the booktabs package."""
+    header, *rows = (
+        " & ".join(r) + r" \\" for r in _written(sheet, _latex, r"\textbf{{{}}}".format)
+    )
+    alignment = "".join("r" if numeric else "l" for numeric in sheet.numeric())
+    caption = _latex(f"{sheet.title}. {sheet.note}".strip())
+    lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
+    lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows]
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+
+
+def markdown_text(text: str) -> str:
+    """Text that Markdown shows as it is, anywhere but at the start of a line."""
+    return _MARKDOWN.sub(r"\\\g<0>", visible(text)).translate(_ENTITIES)
+
+
+def _latex(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", visible(text).translate(_LATEX))
+
+
+def _written(
+    sheet: Sheet, escape: Callable[[str], str], bold: Callable[[str], str]
+) -> list[list[str]]:
+    def write(cell: Entry) -> str:
+        text = bold(escape(cell.text)) if cell.best else escape(cell.text)
+        return " ".join(filter(None, (text, cell.spread, cell.tag and f"({cell.tag})")))
+
+    header = [escape(column.label) for column in sheet.columns]
+    return [header, *([write(cell) for cell in row] for row in sheet.rows)]

@@ -1,0 +1,151 @@
+"""The answer, in plain sentences made from the numbers."""
+
+from dataclasses import dataclass
+
+from bench.metrics.bootstrap import MIN_IMAGES
+from bench.records.results import Results
+from bench.report.labels import counted, joined, number
+from bench.report.standings import against, levels, ranking, scored, value
+
+MAX_WORRIES = 40
+
+
+@dataclass(frozen=True)
+class Winner:
+    """The best counter on one congestion level."""
+
+    level: str
+    images: int
+    model: str
+    mae: str
+    standing: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What the report opens with."""
+
+    headline: str
+    sentences: list[str]
+    winners: list[Winner]
+    worries: list[str]
+
+
+def findings(results: Results) -> Findings:
+    """Who is best, overall and per level, how sure that is, and what to beware of."""
+    sentences = [*_counting(results), *_others(results)] or [_nothing(results)]
+    winners = [
+        Winner(level, images, ranked[0][0], number(ranked[0][1], "mae"), _standing(results, key))
+        for level, images in levels(results, "density").items()
+        if (ranked := ranking(results, "mae", key := f"density.{level}"))
+    ]
+    worries = list(dict.fromkeys(_worries(results)))
+    if (extra := len(worries) - MAX_WORRIES) > 0:
+        worries[MAX_WORRIES:] = [f"{counted(extra, 'more note')}: see results.json."]
+    return Findings(sentences[0], [s for s in sentences[1:] if s], winners, worries)
+
+
+def _counting(results: Results) -> list[str]:
+    if not (ranked := ranking(results, "mae")):
+        return []
+    (name, mae), model = ranked[0], results.models[ranked[0][0]]
+    pairs = against(results, name, "mae")
+    clear = all(rival in pairs and pairs[rival].verdict == "second" for rival, _ in ranked[1:])
+    error = f"{number(mae, 'mae')} people per image"
+    if len(ranked) == 1:
+        headline = f"{name} is off by {error}."
+    elif clear:
+        headline = f"{name} counts best: it is off by {error}."
+    else:
+        headline = f"{name} has the lowest error, {error}, but no clear lead."
+    details = []
+    if interval := model.intervals.get("mae"):
+        low, high = (number(end, "mae") for end in interval)
+        details.append(f"The 95% interval of that mean absolute error is {low} to {high}.")
+    if (share := value(model, "rel_mae")) is not None:
+        details.append(f"The error is {share:.1%} of the average crowd.")
+    if (bias := value(model, "bias")) is not None and abs(bias) > max(mae / 2, 0.005):
+        way = "many" if bias > 0 else "few"
+        details.append(f"It counts {number(abs(bias), 'bias')} too {way} on average.")
+    details += [
+        f"The baseline, {other}, is off by {number(score, 'mae')}."
+        for other, baseline in scored(results).items()
+        if baseline.role == "baseline" and (score := value(baseline, "mae")) is not None
+    ]
+    return [headline, " ".join(details), _standing(results, "all"), _by_count(results)]
+
+
+def _standing(results: Results, level: str) -> str:
+    """Which of the leader's gaps are real."""
+    (leader, _), *rivals = ranking(results, "mae", level)
+    pairs = against(results, leader, "mae", level)
+    verdicts = {name: pairs[name].verdict if name in pairs else "untested" for name, _ in rivals}
+    wordings = {
+        "noise": "The gap to {} is within noise.",
+        "second": "It is clearly ahead of {}.",
+        None: "Too few images to tell it from {}.",
+        "untested": "The gap to {} was not tested.",
+    }
+    return " ".join(
+        wording.format(joined(names, 6 if level == "all" else 3))
+        for verdict, wording in wordings.items()
+        if (names := [name for name in verdicts if verdicts[name] == verdict])
+    )
+
+
+def _by_count(results: Results) -> str:
+    best = [
+        f"{ranked[0][0]} on {level}"
+        for level in levels(results, "count")
+        if len(ranked := ranking(results, "mae", f"count.{level}")) > 1
+    ]
+    return f"With images split by count, the error is lowest for {joined(best)}." if best else ""
+
+
+def _others(results: Results) -> list[str]:
+    sentences = []
+    for metric, label, task in (("miou", "mIoU", "segmenter"), ("ap50", "AP50", "detector")):
+        if ranked := ranking(results, metric):
+            name, score = ranked[0]
+            rank = f"has the highest {label}" if len(ranked) > 1 else f"is the only {task}; {label}"
+            sentences.append(f"{name} {rank}: {number(score, metric)}.")
+    return [" ".join(sentences)] if sentences else []
+
+
+def _nothing(results: Results) -> str:
+    return "Only reference rows were scored." if scored(results) else "No model was scored."
+
+
+def _worries(results: Results) -> list[str]:
+    data, models = results.data, scored(results)
+    found = [
+        f"{name} {'failed' if model.status == 'failed' else 'was skipped'}: "
+        f"{model.reason or 'no reason recorded'}"
+        for name, model in results.models.items()
+        if model.status != "ok"
+    ]
+    found += results.warnings
+    # Scoring warns of some of the following in its own words; those are not said twice.
+    said = " ".join(results.warnings).lower()
+    if data.generated and "generated" not in said:
+        found.append("These scenes are generated: the scores say nothing about real footage.")
+    thin = [
+        f"{level} by {split} ({images})"
+        for split in ("density", "count")
+        for level, images in levels(results, split).items()
+        if images < MIN_IMAGES
+    ]
+    if thin and "too few" not in said:
+        found.append(f"Under {MIN_IMAGES} images, too few for a verdict: {joined(thin)}.")
+    floor = min(
+        (s for m in models.values() if m.role == "baseline" and (s := value(m, "mae")) is not None),
+        default=None,
+    )
+    weak = [name for name, mae in ranking(results, "mae") if floor is not None and mae >= floor]
+    if weak:
+        found.append(f"No better than a constant guess: {joined(weak)}.")
+    if oracles := [name for name, model in models.items() if model.role == "oracle"]:
+        found.append(f"Oracles use the true labels and are not ranked: {joined(oracles, 4)}.")
+    if results.provenance.precision != "exact":
+        found.append(f"Run at {results.provenance.precision} precision: exact scores may differ.")
+    return found

@@ -1,0 +1,100 @@
+"""Rendering a self-contained page that the browser itself keeps off the network."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+from pydantic_core import to_json
+
+from bench.errors import BenchError
+from bench.report.colours import Style
+from bench.report.export import exports
+from bench.report.labels import counted, finite, visible
+from bench.report.layout import Section
+from bench.report.sheet import Sheet
+
+TEMPLATES = Path(__file__).with_name("templates")
+SCRIPTS = ("tables.js", "charts.js", "gallery.js", "page.js")
+MAX_CELLS = 2000
+"""In one table of the page."""
+MAX_PAGE_CELLS = 12_000
+"""In all of them."""
+
+
+def render(
+    template: str, sections: Sequence[Section], styles: dict[str, Style], **content: Any
+) -> str:
+    """Fill a template; Plotly is included only if there is a chart."""
+    panels = [panel for section in sections for panel in section.panels]
+    scripts = [_plotly()] if any(panel.charts for panel in panels) else []
+    scripts.append("\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in SCRIPTS))
+    hashes = (base64.b64encode(hashlib.sha256(s.encode()).digest()).decode() for s in scripts)
+    allowed = " ".join(f"'sha256-{digest}'" for digest in hashes)
+    cells = _cell_limit([sheet for panel in panels for sheet in panel.sheets])
+    return fragment(
+        template,
+        sections=sections,
+        styles=styles,
+        scripts=[Markup(script) for script in scripts],
+        # Plotly styles its charts inline.
+        policy=f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; "
+        "img-src data: blob:; base-uri 'none'; form-action 'none'",
+        shortened=lambda sheet: _shortened(sheet, cells),
+        **content,
+    )
+
+
+def fragment(template: str, **content: Any) -> str:
+    """Fill a template, escaping every value."""
+    return _environment().get_template(template).render(content)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: visible(value) if type(value) is str else value,
+    )
+    environment.filters |= {"data": _data, "exports": exports, "counted": counted}
+    environment.tests["finite"] = finite
+    return environment
+
+
+def _plotly() -> str:
+    spec = find_spec("plotly")
+    if not spec or not spec.origin:
+        raise BenchError("The report's charts need the plotly package. Reinstall bench.")
+    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+
+
+def _data(content: object) -> Markup:
+    """JSON that cannot close the script element it stands in."""
+    return Markup(to_json(content, inf_nan_mode="null").decode().replace("<", "\\u003c"))
+
+
+def _cell_limit(sheets: Sequence[Sheet]) -> int:
+    """The most cells that each table may keep for all of them to fit."""
+    sizes = [len(sheet.rows) * len(sheet.columns) for sheet in sheets]
+    limit = MAX_CELLS
+    while limit > 100 and sum(min(size, limit) for size in sizes) > MAX_PAGE_CELLS:
+        limit = limit * 9 // 10
+    return limit
+
+
+def _shortened(sheet: Sheet, cells: int) -> Sheet:
+    most = max(1, cells // len(sheet.columns))
+    if len(sheet.rows) <= most:
+        return sheet
+    note = f"The first {most:,} of {len(sheet.rows):,} rows; `bench report --tables` writes all."
+    return replace(sheet, rows=sheet.rows[:most], note=f"{sheet.note} {note}".strip())

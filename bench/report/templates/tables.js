@@ -1,0 +1,40 @@
+"use strict";
+
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
+const payload = (element) => JSON.parse(element.querySelector("script").textContent);
+const press = (buttons, chosen) =>
+  buttons.forEach((button) => button.setAttribute("aria-pressed", button === chosen));
+
+/** Sort by a column, best first and then the other way round. Blank cells stay last. */
+function sortBy(heading) {
+  const table = heading.closest("table");
+  const order = heading.getAttribute("aria-sort");
+  const descending = order ? order === "ascending" : heading.dataset.better === "higher";
+  const direction = descending ? -1 : 1;
+  const collator = new Intl.Collator(undefined, { numeric: true });
+  const compare = (...rows) => {
+    const [a, b] = rows.map((row) => row.cells[heading.cellIndex]);
+    if (heading.matches(".text")) return direction * collator.compare(a.textContent, b.textContent);
+    const [x, y] = [a.dataset.value, b.dataset.value];
+    return x && y ? direction * (x - y) : !x - !y;
+  };
+  all("th", table).forEach((other) => other.removeAttribute("aria-sort"));
+  heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
+  table.tBodies[0].append(...all("tbody tr", table).sort(compare));
+}
+
+function download(sheet, suffix) {
+  const [name, content] = Object.entries(payload(sheet)).find(([n]) => n.endsWith(`.${suffix}`));
+  const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+}
+
+for (const sheet of all(".sheet")) {
+  for (const heading of all("th", sheet)) heading.onclick = () => sortBy(heading);
+  for (const button of all("[data-export]", sheet)) {
+    button.onclick = () => download(sheet, button.dataset.export);
+  }
+  for (const cell of all("td.text", sheet)) {
+    cell.classList.toggle("long", cell.textContent.length > 36);
+  }
+}
