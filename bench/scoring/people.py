@@ -1,0 +1,84 @@
+"""The people in a prediction: how many, where, and what is left when some are taken out."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.records.prediction import Prediction
+
+Rows = NDArray[np.floating[Any]]
+Keep = Callable[[Rows], NDArray[np.bool_]]
+
+
+def count_of(prediction: Prediction, threshold: float) -> float | None:
+    """The count at this score threshold, which moves only a count that came from boxes."""
+    if prediction.scores is not None and counts_boxes(prediction):
+        return float((prediction.scores >= threshold).sum())
+    return prediction.count
+
+
+def located_count(prediction: Prediction) -> float | None:
+    """The people in the map, boxes or points; None for a model that gives only a total."""
+    return prediction._implied_count()
+
+
+def counts_boxes(prediction: Prediction) -> bool:
+    """Whether the count is that of the boxes, and not a map's sum or the model's own figure."""
+    return (
+        prediction.scores is not None
+        and prediction.density is None
+        and prediction.count == located_count(prediction)
+    )
+
+
+def centres(boxes: Rows) -> Rows:
+    """The middle of each of N×4 boxes."""
+    return (boxes[:, :2] + boxes[:, 2:]) / 2
+
+
+def locations(prediction: Prediction, threshold: float) -> Rows | None:
+    """The centres of the boxes that count, or else the points."""
+    if prediction.boxes is not None and prediction.scores is not None:
+        return centres(prediction.boxes[prediction.scores >= threshold])
+    return prediction.points
+
+
+def image_size(prediction: Prediction, size: tuple[int, int] | None) -> tuple[int, int]:
+    """The image's size, or where the labels give none, the extent of the prediction's map."""
+    if size is not None:
+        return size
+    cells = prediction.class_map if prediction.density is None else prediction.density
+    if cells is None:
+        raise ValueError("the labels give no image size, and the prediction has no map")
+    across, down = prediction.stride
+    return max(1, round(cells.shape[1] * across)), max(1, round(cells.shape[0] * down))
+
+
+def thinned(
+    prediction: Prediction,
+    weigh_cells: Callable[[NDArray[np.float32]], NDArray[np.float32]],
+    keep_boxes: Keep,
+    keep_points: Keep,
+) -> Prediction:
+    """The prediction with its density weighted, and only the chosen boxes and points.
+
+    A count that the model gave of its own falls by the people taken out.
+    """
+    before = located_count(prediction)
+    if before is None or prediction.count is None:
+        return prediction
+    parts: dict[str, Any] = {}
+    if prediction.density is not None:
+        parts["density"] = prediction.density * weigh_cells(prediction.density)
+    if prediction.boxes is not None and prediction.scores is not None:
+        keep = keep_boxes(prediction.boxes)
+        parts |= {"boxes": prediction.boxes[keep], "scores": prediction.scores[keep]}
+    if prediction.points is not None:
+        parts["points"] = prediction.points[keep_points(prediction.points)]
+    rest = replace(prediction, count=None, **parts)
+    if prediction.count == before or rest.count is None:
+        return rest
+    return replace(rest, count=prediction.count - before + rest.count)
