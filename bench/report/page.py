@@ -3,7 +3,6 @@
 import base64
 import hashlib
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,7 +23,7 @@ TEMPLATES = Path(__file__).with_name("templates")
 SCRIPTS = ("tables.js", "charts.js", "gallery.js", "page.js")
 MAX_CELLS = 2000
 """In one table of the page."""
-MAX_PAGE_CELLS = 12_000
+MAX_PAGE_CELLS = 15_000
 """In all of them."""
 
 
@@ -46,7 +45,7 @@ def render(
         # Plotly styles its charts inline.
         policy=f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; "
         "img-src data: blob:; base-uri 'none'; form-action 'none'",
-        shortened=lambda sheet: _shortened(sheet, cells),
+        shortened=lambda sheet: sheet.head(max(1, cells // len(sheet.columns))),
         **content,
     )
 
@@ -90,11 +89,3 @@ def _cell_limit(sheets: Sequence[Sheet]) -> int:
     while limit > 100 and sum(min(size, limit) for size in sizes) > MAX_PAGE_CELLS:
         limit = limit * 9 // 10
     return limit
-
-
-def _shortened(sheet: Sheet, cells: int) -> Sheet:
-    most = max(1, cells // len(sheet.columns))
-    if len(sheet.rows) <= most:
-        return sheet
-    note = f"The first {most:,} of {len(sheet.rows):,} rows; `bench report --tables` writes all."
-    return replace(sheet, rows=sheet.rows[:most], note=f"{sheet.note} {note}".strip())

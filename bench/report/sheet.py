@@ -57,6 +57,13 @@ class Sheet:
         rows = [[row[place] for place in kept] for row in self.rows]
         return replace(self, columns=[self.columns[place] for place in kept], rows=rows)
 
+    def head(self, most: int) -> "Sheet":
+        """At most so many rows, with a note if there were more."""
+        if len(self.rows) <= most:
+            return self
+        note = f"{self.note} Only the first {most:,} of {len(self.rows):,} rows are shown."
+        return replace(self, rows=self.rows[:most], note=note.strip())
+
     def without_intervals(self) -> "Sheet":
         """The values alone."""
         rows = [[replace(cell, interval=None, spread="") for cell in row] for row in self.rows]

@@ -1,0 +1,143 @@
+"""The regression gate: is a candidate run worse than a baseline anywhere?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bench.errors import BenchError
+from bench.records.reading import read_results
+from bench.records.results import Results
+from bench.report.checks import Check, check_model
+from bench.report.comparable import differences
+from bench.report.labels import joined
+from bench.report.pairing import Pairing
+from bench.report.standings import scored
+from bench.report.tolerances import Tolerances, load_tolerances
+
+MOVES_PER_MODEL = 5
+LEAST_MOVE = 0.005
+"""People; anything less would be written as 0.00."""
+
+
+@dataclass(frozen=True)
+class Move:
+    """An image whose count changed."""
+
+    model: str
+    image: str
+    truth: float
+    baseline: float
+    candidate: float
+    change: float
+    """How much its absolute error grew."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Every check, and what a reader should know beside them."""
+
+    baseline: Results
+    candidate: Results
+    checks: list[Check]
+    moves: list[Move]
+    notes: list[str]
+
+    @property
+    def failures(self) -> list[Check]:
+        """The checks that failed."""
+        return [check for check in self.checks if check.verdict == "fail"]
+
+    @property
+    def passed(self) -> bool:
+        """Whether nothing regressed."""
+        return not self.failures
+
+
+def compare(
+    baseline: Results | str | Path,
+    candidate: Results | str | Path,
+    *,
+    tolerances: Tolerances | str | Path | None = None,
+    latency: bool = False,
+) -> Outcome:
+    """Check each model overall and per congestion level; raise if the runs do not compare."""
+    limits = tolerances if isinstance(tolerances, Tolerances) else load_tolerances(tolerances)
+    old, old_name = _load(baseline, "the baseline")
+    new, new_name = _load(candidate, "the candidate")
+    if found := differences(old, new):
+        raise BenchError(
+            f"{old_name} and {new_name} cannot be compared:\n  " + "\n  ".join(found) + "\n"
+            "Score both on the same data with the same settings, or make a new baseline."
+        )
+    models = scored(old).values()
+    if not any(score is not None for model in models for score in model.metrics.values()):
+        raise BenchError(f"{old_name}: has no scored model to compare with. Make a new baseline.")
+    if latency and not any(model.timing for model in models):
+        raise BenchError(f"{old_name}: has no timings. Leave out --latency, or use `bench run`.")
+    pairing = Pairing(old, new)
+    checks = [
+        check
+        for name in old.models | new.models
+        for check in check_model(name, pairing, limits, latency)
+    ]
+    shared = [name for name in scored(old) if name in scored(new)]
+    moves = [move for name in shared for move in _moves(name, pairing)]
+    moves.sort(key=lambda move: -abs(move.change))
+    notes = [*(_latency_notes(old, new, shared) if latency else ()), *_notes(old, new, shared)]
+    return Outcome(old, new, checks, moves, notes)
+
+
+def _load(run: Results | str | Path, role: str) -> tuple[Results, str]:
+    return (run, role) if isinstance(run, Results) else (read_results(run), str(run))
+
+
+def _moves(name: str, pairing: Pairing) -> Iterator[Move]:
+    counts = pairing.counts(name)
+    moved = np.flatnonzero(np.isfinite(counts.change))
+    moved = moved[np.abs(counts.after[moved] - counts.before[moved]) >= LEAST_MOVE]
+    for index in moved[np.argsort(-np.abs(counts.change[moved]), kind="stable")[:MOVES_PER_MODEL]]:
+        columns = counts.truth, counts.before, counts.after, counts.change
+        yield Move(name, pairing.baseline.images[index].id, *(float(c[index]) for c in columns))
+
+
+def _notes(old: Results, new: Results, shared: list[str]) -> Iterator[str]:
+    before, after = old.provenance, new.provenance
+    if before.precision != after.precision:
+        yield (
+            f"The baseline ran at {before.precision} precision and the candidate at "
+            f"{after.precision}; the tolerances are the same."
+        )
+    if unchecked := [name for name in old.models | new.models if name not in scored(old)]:
+        yield f"Not compared, as the baseline has no scores for them: {joined(unchecked)}."
+    if retrained := [
+        name
+        for name in shared
+        if old.models[name].card.weights_sha256 != new.models[name].card.weights_sha256
+    ]:
+        yield f"The weights differ for {joined(retrained)}."
+    if versions := [
+        f"{name} {version} to {after.versions[name]}"
+        for name, version in before.versions.items()
+        if after.versions.get(name, version) != version
+    ]:
+        yield f"Versions changed: {joined(versions)}."
+
+
+def _latency_notes(old: Results, new: Results, shared: list[str]) -> Iterator[str]:
+    hardware = []
+    for role, run in (("baseline", old), ("candidate", new)):
+        timings = {name: timing for name in shared if (timing := run.models[name].timing)}
+        devices = sorted({timing.device for timing in timings.values()})
+        hardware.append(", ".join(filter(None, (*devices, run.provenance.machine))))
+        if stored := [name for name, timing in timings.items() if timing.stored]:
+            yield (
+                f"Latency: the {role}'s timings of {joined(stored)} are stored ones, measured by "
+                "an earlier run. Use `bench run --no-cache` to measure them afresh."
+            )
+    if hardware[0] != hardware[1]:
+        yield (
+            f"Latency: timed on different hardware ({hardware[0]} against {hardware[1]}), so its "
+            "checks compare the machines as much as the models."
+        )

@@ -1,0 +1,111 @@
+"""The gate's outcome for the terminal, a pull request, a test viewer and a browser."""
+
+from collections import defaultdict
+from xml.etree import ElementTree
+
+from bench.report import gate_tables as tables
+from bench.report.checks import Check
+from bench.report.console import say, show
+from bench.report.export import markdown, markdown_text
+from bench.report.gate import Outcome
+from bench.report.labels import visible
+from bench.report.layout import Panel, Section, with_content
+
+MAX_ROWS = 60
+"""Keeps a summary within the 65,536 characters of a pull request's comment."""
+MAX_MOVES = 10
+
+
+def print_outcome(outcome: Outcome) -> None:
+    """Print the tables, then the failures, and the verdict last."""
+    say(tables.subject(outcome))
+    show(tables.overview(outcome))
+    show(tables.paired(outcome).head(MAX_ROWS))
+    show(tables.moves(outcome).head(MAX_MOVES))
+    lines = [f"note: {note}" for note in outcome.notes]
+    lines += [
+        f"FAIL {c.model}: {tables.where(c)}: {tables.explanation(c)}" for c in outcome.failures
+    ]
+    if lines:
+        say()
+    for line in lines:
+        say(line, indent="  ")
+    say()
+    say(tables.headline(outcome))
+
+
+def outcome_markdown(outcome: Outcome) -> str:
+    """A summary for a pull request or a CI job."""
+    parts = [f"## {markdown_text(tables.headline(outcome))}\n"]
+    parts += [f"{markdown_text(text)}\n" for text in (tables.subject(outcome), *outcome.notes)]
+    for sheet in (
+        tables.failures(outcome).head(MAX_ROWS),
+        tables.paired(outcome).head(MAX_ROWS),
+        tables.moves(outcome).head(MAX_MOVES),
+        tables.overview(outcome).head(2 * MAX_ROWS),
+    ):
+        if sheet.rows:
+            parts += [f"### {sheet.title}\n", markdown(sheet)]
+    return "\n".join(parts)
+
+
+def outcome_junit(outcome: Outcome) -> str:
+    """JUnit XML: a suite for each model and a case for each gated check."""
+    gated = [check for check in outcome.checks if check.verdict != "shown"]
+    root = ElementTree.Element("testsuites", _totals("bench compare", gated))
+    for model, checks in _by_model(gated).items():
+        suite = ElementTree.SubElement(root, "testsuite", _totals(model, checks))
+        for check in checks:
+            names = {"classname": visible(model), "name": visible(f"{check.level}.{check.metric}")}
+            case = ElementTree.SubElement(suite, "testcase", names)
+            detail = visible(f"{tables.where(check)}: {tables.explanation(check)}")
+            if check.verdict == "fail":
+                ElementTree.SubElement(case, "failure", message=detail).text = detail
+            if check.metric == "latency":
+                detail = "\n".join([detail, *map(visible, outcome.notes)])
+            ElementTree.SubElement(case, "system-out").text = detail
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"
+
+
+def outcome_html(outcome: Outcome) -> str:
+    """A self-contained page with every check."""
+    # Imported here, so that a gate without a page never waits for Jinja.
+    from bench.report.page import render
+    from bench.report.sections import model_styles
+
+    changes = [tables.paired(outcome), tables.moves(outcome), tables.overview(outcome)]
+    details = [
+        Panel(model, sheets=[tables.every_check(f"checks-{model}", model, checks)])
+        for model, checks in _by_model(outcome.checks).items()
+    ]
+    sections = [
+        Section("failures", "Regressions", panels=[Panel(sheets=[tables.failures(outcome)])]),
+        Section("changes", "Changes", panels=[Panel(sheets=changes)]),
+        Section("checks", "Every check", panels=details),
+    ]
+    return render(
+        "gate.html",
+        with_content(sections),
+        model_styles([outcome.baseline, outcome.candidate]),
+        outcome=outcome,
+        headline=tables.headline(outcome),
+        subject=tables.subject(outcome),
+    )
+
+
+def _by_model(checks: list[Check]) -> dict[str, list[Check]]:
+    grouped = defaultdict(list)
+    for check in checks:
+        grouped[check.model].append(check)
+    return grouped
+
+
+def _totals(name: str, checks: list[Check]) -> dict[str, str]:
+    failed = sum(check.verdict == "fail" for check in checks)
+    return {
+        "name": visible(name),
+        "tests": str(len(checks)),
+        "failures": str(failed),
+        "errors": "0",
+    }

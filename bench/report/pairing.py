@@ -1,0 +1,70 @@
+"""One model's counts in two runs, image by image."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.metrics.bootstrap import Bootstrap, interval
+from bench.records.results import Interval, Results
+
+Values = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """The true, baseline and candidate counts of some images; NaN where there is none."""
+
+    truth: Values
+    before: Values
+    after: Values
+
+    @cached_property
+    def change(self) -> Values:
+        """How much each image's absolute error grew."""
+        with np.errstate(invalid="ignore"):
+            return np.asarray(np.abs(self.after - self.truth) - np.abs(self.before - self.truth))
+
+
+class Pairing:
+    """Two runs on the same images, in the baseline's order."""
+
+    def __init__(self, baseline: Results, candidate: Results) -> None:
+        self.baseline, self.candidate = baseline, candidate
+        place = {image.id: index for index, image in enumerate(candidate.images)}
+        self._order = [place[image.id] for image in baseline.images]
+        self._truth = np.array([image.truth for image in baseline.images], np.float64)
+        self._members: dict[str, list[int]] = {"all": list(range(len(baseline.images)))}
+        for index, image in enumerate(baseline.images):
+            for split, levels in image.levels.items():
+                for level in levels:
+                    self._members.setdefault(f"{split}.{level}", []).append(index)
+        self._counts: dict[str, tuple[Values, Values]] = {}
+        self._bootstraps: dict[str, Bootstrap] = {}
+
+    def counts(self, model: str, level: str = "all") -> Counts:
+        """A model's counts on a level such as `density.high`."""
+        if model not in self._counts:
+            after = self._column(self.candidate, model)[self._order]
+            self._counts[model] = self._column(self.baseline, model), after
+        before, after = self._counts[model]
+        members = self._members.get(level, [])
+        return Counts(self._truth[members], before[members], after[members])
+
+    def mae_interval(self, model: str, level: str) -> Interval | None:
+        """The paired 95% interval of the candidate's MAE minus the baseline's."""
+        change = self.counts(model, level).change
+        if not np.isfinite(change).any() or np.isinf(change).any():
+            return None
+        if not change.any():
+            return 0.0, 0.0
+        if level not in self._bootstraps:
+            scenes = [self.baseline.images[index].scene for index in self._members[level]]
+            settings = self.baseline.settings
+            self._bootstraps[level] = Bootstrap(scenes, settings.resamples, settings.seed)
+        return interval(self._bootstraps[level].means(change))
+
+    @staticmethod
+    def _column(results: Results, model: str) -> Values:
+        return np.array(results.models[model].counts or [None] * len(results.images), np.float64)

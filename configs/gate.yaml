@@ -1,0 +1,16 @@
+# What `bench compare` tolerates, overall and in each congestion level.
+# A file given with --tolerances needs only the keys it changes.
+
+# An error (MAE, RMSE, GAME, NAE, relative MAE and RMSE) fails if it rises by more than both.
+error_share: 0.02
+error_people: 0.05
+
+# AP, precision, recall and mIoU fail if they fall by more than this.
+score_drop: 0.005
+
+# Boxes that may flip, as one on a threshold does on another CPU. Detectors only.
+borderline_boxes: 1
+
+# With --latency, the time per image fails if it rises by more than both.
+latency_share: 0.25
+latency_milliseconds: 2
