@@ -30,13 +30,15 @@ _PROPOSALS_PER_PERSON = 4
 """The cap allows this many for each person of a crowd that fills the image side by side."""
 
 
-def _blueprint(size: str, backbone: str, regions: int, **preprocessing: Any) -> Blueprint:
+def _blueprint(
+    size: str, backbone: str, regions: int, nms: float, **preprocessing: Any
+) -> Blueprint:
     architecture = {
         "backbone": backbone,
         "anchors": [[10, 20], [13, 27], [17, 34], [21, 42], [25, 50]],
         "pixels_per_proposal": 144.0,
         "regions_per_crop": regions,
-        "nms": 0.6,
+        "nms": nms,
     }
     return Blueprint(
         size=size, architecture=architecture, preprocessing=Preprocessing(**preprocessing)
@@ -44,9 +46,10 @@ def _blueprint(size: str, backbone: str, regions: int, **preprocessing: Any) -> 
 
 
 _SIZES = (
-    _blueprint("paper", "inception-resnet-v2", 32, mean=(127.5,) * 3, deviation=(127.5,) * 3),
-    _blueprint("compact", "small-darknet", 32, multiple=32),
-    _blueprint("resnet50-fpn", "resnet50-fpn", 128, multiple=32),
+    _blueprint("paper", "inception-resnet-v2", 32, 0.6, mean=(127.5,) * 3, deviation=(127.5,) * 3),
+    # A light box head draws the same person less consistently, so its NMS is stricter.
+    _blueprint("compact", "small-darknet", 32, 0.5, multiple=32),
+    _blueprint("resnet50-fpn", "resnet50-fpn", 128, 0.6, multiple=32),
 )
 
 
