@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from bench.config import Settings
 from bench.records.prediction import COUNT_THRESHOLD
@@ -36,3 +36,10 @@ class Scoring(Settings):
     pool_kernel: int = Field(7, ge=1, le=255)
     resamples: int = Field(2000, ge=100, le=100_000)
     seed: int = Field(0, ge=0)
+
+    @field_validator("density_cuts")
+    @classmethod
+    def _rising(cls, cuts: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if cuts and (cuts[0] <= 0 or list(cuts) != sorted(set(cuts))):
+            raise ValueError("give positive values of C, the lower one first")
+        return cuts
