@@ -44,7 +44,10 @@ def by_level(results: Results, split: str, metric: str, styles: Styles) -> Chart
         shift = 0.3 * ((place + 0.5) / len(models) - 0.5)  # keeps the intervals apart
         points = [
             Point(
-                x + shift, score, [key, _reading(model, metric, key)], found.intervals.get(metric)
+                x + shift,
+                score,
+                [level_name(key), _reading(model, metric, key)],
+                found.intervals.get(metric),
             )
             for x, key in enumerate(f"{split}.{level}" for level in sizes)
             if (found := scores(model, key)) and (score := value(model, metric, key)) is not None
@@ -91,19 +94,21 @@ def predicted_against_true(results: Results, styles: Styles) -> Chart:
 
 def accuracy_against_speed(results: Results, metric: str, styles: Styles) -> Chart:
     """Each model's score and latency."""
-    series = []
+    series, times = [], []
     for name, model in _having(results, metric).items():
         if (timing := model.timing) and model.role == "model" and timing.seconds_per_image > 0:
             milliseconds = timing.seconds_per_image * 1000
+            times.append(milliseconds)
             when = ", timed by an earlier run" if timing.stored else ""
             tooltip = [_reading(model, metric), f"{milliseconds:.1f} ms on {timing.device}{when}"]
             point = Point(milliseconds, model.metrics[metric], tooltip, model.intervals.get(metric))
             series.append(Series(name, styles[name], [point]))
     about = describe(metric)
     corner = "lower" if about.better == "lower" else "upper"
-    x = axis(
-        "Milliseconds per image (log scale)", type="log", dtick="D2", minorloglabels="complete"
-    )
+    x = axis("Milliseconds per image", rangemode="tozero")
+    if times and max(times) > 20 * min(times):
+        ticks = [step * 10.0**power for power in range(-3, 7) for step in (1, 3)]
+        x = axis("Milliseconds per image (log scale)", type="log", tickvals=ticks)
     y = axis(about.label, rangemode="tozero")
     return Chart("Accuracy against speed", series, x, y, f"The {corner} left corner is best.")
 
@@ -161,7 +166,7 @@ def gaps_to_leader(results: Results, level: str, styles: Styles) -> list[Chart]:
     y = named_axis([pair.first for pair in pairs], downward=True)
     title = f"Each model minus {leader}, {level_name(level)}"
     caption = "An interval that crosses the dashed line leaves the order open."
-    return [Chart(title, series, x, y, caption, [upright(0)], sideways=True)]
+    return [Chart(title, series, x, y, caption, [upright(0)], sideways=True, least_height=120)]
 
 
 def _having(results: Results, metric: str) -> dict[str, ModelResult]:

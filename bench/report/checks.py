@@ -138,9 +138,13 @@ def _judged(check: Check, better: str, allowed: float, room: float) -> Check:
     check = replace(check, verdict="pass", allowed=max(allowed, room))
     if worse > max(allowed, room) + ROUNDING:
         way = "up" if better == "lower" else "down"
-        reason = f"{way} by {worse:.4g}, where {check.allowed:.4g} is allowed"
+        reason = f"{way} by {_brief(worse)}, where {_brief(max(allowed, room))} is allowed"
         return replace(check, verdict="fail", reason=reason)
     return replace(check, reason="within a borderline box") if worse > allowed + ROUNDING else check
+
+
+def _brief(value: float) -> str:
+    return f"{value:.3g}" if value < 10 else f"{value:.2f}"
 
 
 def _per_person(metric: str, counts: Counts) -> float:

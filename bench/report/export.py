@@ -9,8 +9,8 @@ from bench.records.tables import csv_text
 from bench.report.labels import visible
 from bench.report.sheet import Entry, Sheet
 
-# An underscore inside a word is not emphasis; `://` and `www.` would start a link.
-_MARKDOWN = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\.", re.I)
+# An underscore inside a word is not emphasis; `://`, `www.` and `:x:` start links or emoji.
+_MARKDOWN = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//|[a-z_]+:)|(?<=www)\.", re.I)
 # The word joiner keeps `@name` from notifying anyone.
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u2060"})
 _LATEX = str.maketrans(

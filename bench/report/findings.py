@@ -25,6 +25,8 @@ class Winner:
 class Findings:
     """What the report opens with."""
 
+    leader: str
+    """The model whose name begins the headline, if one does."""
     headline: str
     sentences: list[str]
     winners: list[Winner]
@@ -42,7 +44,9 @@ def findings(results: Results) -> Findings:
     worries = list(dict.fromkeys(_worries(results)))
     if (extra := len(worries) - MAX_WORRIES) > 0:
         worries[MAX_WORRIES:] = [f"{counted(extra, 'more note')}: see results.json."]
-    return Findings(sentences[0], [s for s in sentences[1:] if s], winners, worries)
+    leaders = [name for metric in ("mae", "miou", "ap50") for name, _ in ranking(results, metric)]
+    leader = leaders[0] if leaders else ""
+    return Findings(leader, sentences[0], [s for s in sentences[1:] if s], winners, worries)
 
 
 def _counting(results: Results) -> list[str]:
@@ -72,7 +76,11 @@ def _counting(results: Results) -> list[str]:
         for other, baseline in scored(results).items()
         if baseline.role == "baseline" and (score := value(baseline, "mae")) is not None
     ]
-    return [headline, " ".join(details), _standing(results, "all"), _by_count(results)]
+    return [
+        headline,
+        " ".join(details),
+        f"{_standing(results, 'all')} {_by_count(results)}".strip(),
+    ]
 
 
 def _standing(results: Results, level: str) -> str:
@@ -81,7 +89,7 @@ def _standing(results: Results, level: str) -> str:
     pairs = against(results, leader, "mae", level)
     verdicts = {name: pairs[name].verdict if name in pairs else "untested" for name, _ in rivals}
     wordings = {
-        "noise": "The gap to {} is within noise.",
+        "noise": "Its lead over {} is within noise.",
         "second": "It is clearly ahead of {}.",
         None: "Too few images to tell it from {}.",
         "untested": "The gap to {} was not tested.",
@@ -95,11 +103,11 @@ def _standing(results: Results, level: str) -> str:
 
 def _by_count(results: Results) -> str:
     best = [
-        f"{ranked[0][0]} on {level}"
+        f"{ranked[0][0]} ({level})"
         for level in levels(results, "count")
         if len(ranked := ranking(results, "mae", f"count.{level}")) > 1
     ]
-    return f"With images split by count, the error is lowest for {joined(best)}." if best else ""
+    return f"In the levels by count, the leaders are {joined(best)}." if best else ""
 
 
 def _others(results: Results) -> list[str]:
@@ -107,13 +115,15 @@ def _others(results: Results) -> list[str]:
     for metric, label, task in (("miou", "mIoU", "segmenter"), ("ap50", "AP50", "detector")):
         if ranked := ranking(results, metric):
             name, score = ranked[0]
-            rank = f"has the highest {label}" if len(ranked) > 1 else f"is the only {task}; {label}"
-            sentences.append(f"{name} {rank}: {number(score, metric)}.")
-    return [" ".join(sentences)] if sentences else []
+            rank = "leads the {}s" if len(ranked) > 1 else "is the only {}"
+            sentence = f"{name} {rank.format(task)}, with an {label} of {number(score, metric)}."
+            sentences.append(sentence)
+    return sentences
 
 
 def _nothing(results: Results) -> str:
-    return "Only reference rows were scored." if scored(results) else "No model was scored."
+    references = any(model.role != "model" for model in scored(results).values())
+    return "Only reference rows were scored." if references else "No model was scored."
 
 
 def _worries(results: Results) -> list[str]:

@@ -2,16 +2,27 @@
 
 import base64
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from bench.records.results import GalleryItem, Results
 from bench.report.labels import counted, finite
-from bench.report.standings import scored
+from bench.report.standings import ranking, scored
 
 MEDIA = {".jpg": "jpeg", ".jpeg": "jpeg", ".png": "png", ".webp": "webp"}
 MARKUP_BYTES = 700
 """Allowed for the tags and caption around each picture."""
+# The colours that scoring draws in; a test holds the two together.
+BOX_COLOURS = {"hit": "#56b4e9", "miss": "#f0e442", "false": "#d55e00"}
+CLASS_COLOURS = {
+    "building": "#d55e00",
+    "structure": "#cc79a7",
+    "plant": "#009e73",
+    "sidewalk": "#56b4e9",
+    "vehicle": "#f0e442",
+    "road": "#0072b2",
+    "background": "#787878",
+}
 
 
 @dataclass(frozen=True)
@@ -37,8 +48,9 @@ class Exhibit:
 class Gallery:
     """The exhibits that fit, and what was left out."""
 
-    exhibits: list[Exhibit] = field(default_factory=list)
-    note: str = ""
+    exhibits: list[Exhibit]
+    note: str
+    legends: dict[str, dict[str, str]]
 
     @property
     def reasons(self) -> list[str]:
@@ -79,7 +91,9 @@ def gallery(results: Results, folder: Path, budget: int) -> Gallery:
         notes.append(f"Left out to keep this file small: {counted(dropped, 'thumbnail')}.")
     if lost := len(wanted) - len(files):
         notes.append(f"Not found in the run folder: {counted(lost, 'thumbnail')}.")
-    return Gallery(exhibits, " ".join(notes))
+    legends = {"Boxes": BOX_COLOURS} if ranking(results, "recall") else {}
+    legends |= {"Masks": CLASS_COLOURS} if ranking(results, "miou") else {}
+    return Gallery(exhibits, " ".join(notes), legends)
 
 
 def _in_turns(items: list[GalleryItem]) -> list[GalleryItem]:

@@ -1,6 +1,7 @@
 """The gate's outcome for the terminal, a pull request, a test viewer and a browser."""
 
 from collections import defaultdict
+from itertools import groupby
 from xml.etree import ElementTree
 
 from bench.report import gate_tables as tables
@@ -8,7 +9,7 @@ from bench.report.checks import Check
 from bench.report.console import say, show
 from bench.report.export import markdown, markdown_text
 from bench.report.gate import Outcome
-from bench.report.labels import visible
+from bench.report.labels import level_name, visible
 from bench.report.layout import Panel, Section, with_content
 
 MAX_ROWS = 60
@@ -22,15 +23,14 @@ def print_outcome(outcome: Outcome) -> None:
     show(tables.overview(outcome))
     show(tables.paired(outcome).head(MAX_ROWS))
     show(tables.moves(outcome).head(MAX_MOVES))
-    lines = [f"note: {note}" for note in outcome.notes]
-    lines += [
-        f"FAIL {c.model}: {tables.where(c)}: {tables.explanation(c)}" for c in outcome.failures
-    ]
-    if lines:
+    for (model, level), checks in groupby(outcome.failures, lambda c: (c.model, c.level)):
         say()
-    for line in lines:
-        say(line, indent="  ")
+        say(f"FAIL {model}, {level_name(level)}")
+        for check in checks:
+            say(f"  {tables.label(check)}: {tables.explanation(check)}", indent="    ")
     say()
+    for note in outcome.notes:
+        say(f"note: {note}", indent="  ")
     say(tables.headline(outcome))
 
 
@@ -58,7 +58,9 @@ def outcome_junit(outcome: Outcome) -> str:
         for check in checks:
             names = {"classname": visible(model), "name": visible(f"{check.level}.{check.metric}")}
             case = ElementTree.SubElement(suite, "testcase", names)
-            detail = visible(f"{tables.where(check)}: {tables.explanation(check)}")
+            detail = visible(
+                f"{tables.label(check)}, {level_name(check.level)}: {tables.explanation(check)}"
+            )
             if check.verdict == "fail":
                 ElementTree.SubElement(case, "failure", message=detail).text = detail
             if check.metric == "latency":

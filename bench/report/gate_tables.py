@@ -27,9 +27,9 @@ def subject(outcome: Outcome) -> str:
     )
 
 
-def where(check: Check) -> str:
-    """A check's metric and level in words."""
-    return f"{_label(check)}, {level_name(check.level)}"
+def label(check: Check) -> str:
+    """What a check measures."""
+    return "ms/image" if check.metric == "latency" else describe(check.metric).label
 
 
 def explanation(check: Check) -> str:
@@ -43,7 +43,7 @@ def explanation(check: Check) -> str:
 def failures(outcome: Outcome) -> Sheet:
     """The checks that failed, each with its reason."""
     rows = [
-        [*map(entry, (c.model, level_name(c.level), _label(c), explanation(c)))]
+        [*map(entry, (c.model, level_name(c.level), label(c), explanation(c)))]
         for c in outcome.failures
     ]
     return Sheet(
@@ -55,7 +55,7 @@ def overview(outcome: Outcome) -> Sheet:
     """Each model's main metrics over all images."""
     main = ("mae", "bias", "ap50", "miou", "latency")
     chosen = [c for c in outcome.checks if c.level == "all" and c.metric in main]
-    rows = [[entry(c.model), entry(_label(c)), *_values(c), _result(c)] for c in chosen]
+    rows = [[entry(c.model), entry(label(c)), *_values(c), _result(c)] for c in chosen]
     columns = _columns("Model", "Metric", "Baseline", "Candidate", "Change", "Result")
     return Sheet("overall", "Overall", columns, rows)
 
@@ -91,7 +91,7 @@ def every_check(key: str, title: str, checks: Iterable[Check]) -> Sheet:
     """Checks with their allowances."""
     rows = [
         [
-            *map(entry, (level_name(c.level), _label(c))),
+            *map(entry, (level_name(c.level), label(c))),
             *_values(c, interval=True),
             entry(c.allowed, c.metric),
             _result(c),
@@ -102,12 +102,8 @@ def every_check(key: str, title: str, checks: Iterable[Check]) -> Sheet:
     return Sheet(key, title, columns, rows)
 
 
-def _label(check: Check) -> str:
-    return "ms/image" if check.metric == "latency" else describe(check.metric).label
-
-
 def _columns(*labels: str) -> list[Column]:
-    return [Column(label) for label in labels]
+    return [Column(text) for text in labels]
 
 
 def _values(check: Check, interval: bool = False) -> list[Entry]:

@@ -65,6 +65,8 @@ def number(value: float | None, metric: str = "", sign: bool = False) -> str:
         return "NaN" if math.isnan(value) else str(value)
     if metric in METRICS:
         form = ".2f" if METRICS[metric].in_people else ".3f"
+    elif metric == "latency":
+        form = ".1f"
     elif isinstance(value, int):
         form = ",d"
     else:

@@ -52,11 +52,12 @@ class Chart:
     guides: Sequence[Spec] = field(default_factory=tuple)
     sideways: bool = False
     """One series on each row, named by the axis, with its interval along x."""
+    least_height: int = 340
 
     @property
     def height(self) -> int:
         """In CSS pixels."""
-        return 70 + 28 * len(self.series) if self.sideways else 340
+        return max(self.least_height, 70 + 28 * len(self.series) * self.sideways)
 
     def spec(self) -> Spec:
         """The arguments of `Plotly.newPlot`."""
@@ -92,7 +93,7 @@ def guide(x0: float, y0: float, x1: float, y1: float, yref: str = "y") -> Spec:
     """A dashed line for reference."""
     line = {"color": GREY, "width": 1, "dash": "dash"}
     ends = {"x0": x0, "y0": y0, "x1": x1, "y1": y1, "yref": yref}
-    return {"type": "line", "layer": "below", "line": line, **ends}
+    return {"type": "line", "line": line, **ends}
 
 
 def upright(x: float) -> Spec:

@@ -67,7 +67,8 @@ def _panel(runs: dict[str, Results], metric: str, level: str, styles: dict[str, 
             if cell.value is not None
         ]
         if points:
-            shown = len(series) < MAX_SHOWN
+            baseline = any(run[name].role == "baseline" for run in models if name in run)
+            shown = not series or (len(series) < MAX_SHOWN and not baseline)
             series.append(Series(name, styles[name], points, "lines+markers", shown))
             rows.append([entry(name), *cells])
     y = axis(describe(metric).label, rangemode="tozero")

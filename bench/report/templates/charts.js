@@ -18,6 +18,7 @@ function draw(chart) {
   legend.forEach((button, i) => (data[i].visible = button.matches('[aria-pressed="true"]')));
   for (const axis of [layout.xaxis, layout.yaxis]) {
     Object.assign(axis, { automargin: true, gridcolor: line, zerolinecolor: line });
+    axis.ticklabelstandoff = 4;
     axis.title.standoff = 8;
   }
   // Bars of different series share a place only if they stand at the same x.
@@ -32,6 +33,7 @@ function draw(chart) {
     hoverlabel: { bgcolor: card, bordercolor: line, font: { color: ink }, align: "left" },
     hovermode: "closest",
     barmode: new Set(places).size < places.length ? "group" : "overlay",
+    bargap: 0.35,
     dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
     showlegend: false,
   });

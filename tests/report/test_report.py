@@ -1,0 +1,160 @@
+import base64
+import json
+import math
+import re
+
+import pytest
+
+from bench.records.results import Results
+from bench.report import gallery
+from bench.report.colours import styles
+from bench.report.findings import findings
+from bench.report.html import write_report, write_tables
+from bench.report.terminal import print_results
+
+
+def answer(run):
+    return findings(Results.model_validate(run))
+
+
+def page(runs, run, folder):
+    return write_report([runs.save(run, folder)]).read_text(encoding="utf-8")
+
+
+def test_a_clear_winner_is_named_with_its_error(runs):
+    run = runs.build({"yolov3": 0.4, "can": 0.05})
+    found = answer(run)
+    mae = run["models"]["can"]["metrics"]["mae"]
+    assert found.headline == f"can counts best: it is off by {mae:.2f} people per image."
+    assert "It is clearly ahead of yolov3." in " ".join(found.sentences)
+    assert not found.worries
+
+
+@pytest.mark.parametrize(
+    ("verdict", "words"), [("noise", "within noise"), (None, "Too few images")]
+)
+def test_no_winner_is_claimed_without_a_verdict(runs, verdict, words):
+    run = runs.build({"can": 0.05, "yolov3": 0.4})
+    for pair in run["comparisons"]:
+        pair["verdict"] = verdict
+    found = answer(run)
+    assert "no clear lead" in found.headline
+    assert all(words in text for text in (found.sentences[1], found.winners[0].standing))
+
+
+def test_each_level_has_its_own_winner_and_oracles_never_win(runs):
+    def spoil(name, counts, members):
+        if name == "can":
+            counts[members["high"]] *= 2
+
+    run = runs.build({"can": 0.01, "csrnet": 0.2, "can+truth": 0}, change=spoil)
+    run["models"]["can+truth"]["role"] = "oracle"
+    found = answer(run)
+    assert [winner.model for winner in found.winners] == ["can", "can", "csrnet"]
+    assert found.leader == "csrnet"
+
+
+def test_what_should_worry_the_reader(runs):
+    run = runs.build({"can": 0.1, "mcnn": 4}, sizes=(20, 12, 3))
+    run["data"]["generated"] = True
+    run["warnings"] = ["Scene 7 is in both splits."]
+    run["models"]["yolov3"] = {"status": "skipped", "reason": "no boxes"}
+    worries = " ".join(answer(run).worries)
+    for words in (
+        "generated",
+        "Scene 7",
+        "skipped: no boxes",
+        "high by density (3)",
+        "guess: mcnn",
+    ):
+        assert words in worries
+
+
+@pytest.mark.parametrize(
+    ("models", "headline"),
+    [
+        ({"seg": {"metrics": {"miou": 0.5}, "class_iou": {"road": None}}}, "an mIoU of 0.500"),
+        ({"can": {"status": "failed", "reason": "out of memory"}}, "No model was scored"),
+        ({"can": {"metrics": {"mae": math.nan}, "counts": [math.inf] * 48}}, "No model was scored"),
+        ({"can": {"metrics": {"mae": 2}}}, "is off by 2.00"),
+        ({}, "No model was scored"),
+    ],
+)
+def test_sparse_runs_still_have_a_report(runs, tmp_path, capsys, models, headline):
+    run = runs.build() | {"models": models, "comparisons": []}
+    html = page(runs, run, tmp_path)
+    assert headline in html and 'id="congestion"' not in html and 'id="gallery"' not in html
+    print_results(Results.model_validate(run))
+    assert all(name in capsys.readouterr().out for name in models)
+
+
+def test_a_large_run_stays_under_10_mb_and_keeps_its_worst_image(runs, tmp_path):
+    def spoil(name, counts, members):
+        counts[1234] += 5000
+
+    run = runs.build({f"m{i}": 0.1 + i / 99 for i in range(25)}, (2000, 500, 500), spoil)
+    runs.illustrate(run, tmp_path, items=1, size=(320, 240))
+    reasons = [{"reasons": [f"worst for m{i % 25}"]} for i in range(100)]
+    run["gallery"] = [run["gallery"][0] | reason for reason in reasons]
+    rows = [{"image": f"i{i}", "x": i, "y": i / 2} for i in range(20_000)]
+    figure = {"title": "F", "kind": "scatter", "table": "t", "x": "x", "y": "y"}
+    table = {"title": "T", "rows": rows}
+    run["studies"] = {"s": {"title": "S", "tables": {"t": table}, "figures": [figure]}}
+    html = page(runs, run, tmp_path)
+    assert 8_000_000 < len(html.encode()) < 10_000_000
+    assert html.count("test/img1234\\u003cbr>") == 25
+    assert "of 20,000 rows" in html and 'class="card exhibit"' in html
+
+
+def test_a_tight_gallery_keeps_each_reason_and_the_overlay_it_names(runs, tmp_path):
+    run = runs.build()
+    runs.illustrate(run, tmp_path, items=12)
+    run["gallery"].sort(key=lambda item: item["reasons"])
+    size = (tmp_path / "gallery/0.jpg").stat().st_size * 4 // 3 + gallery.MARKUP_BYTES
+    shown = gallery.gallery(Results.model_validate(run), tmp_path, int(size * 18.5))
+    assert len(shown.exhibits) == len(shown.reasons) == 6 and "Left out" in shown.note
+    (worst,) = [e for e in shown.exhibits if e.item.reasons == ["worst for yolov3"]]
+    assert [tile.label for tile in worst.tiles] == ["Image", "Truth", "yolov3"]
+
+
+def test_the_gallery_reads_nothing_outside_the_run(runs, tmp_path):
+    run, secret = runs.build(), tmp_path / "private.png"
+    secret.write_bytes(b"not for sharing")
+    runs.illustrate(run, tmp_path / "run", items=1)
+    (tmp_path / "run/gallery/link.png").symlink_to(secret)
+    paths = ["../private.png", str(secret), "gallery/link.png"]
+    run["gallery"][0]["overlays"] = dict(zip(run["models"], paths, strict=False))
+    html = page(runs, run, tmp_path / "run")
+    assert base64.b64encode(secret.read_bytes()).decode() not in html
+    assert "Not found in the run folder: 3 thumbnails" in html
+
+
+def test_the_gallerys_key_has_the_colours_that_are_drawn():
+    from bench.scoring import drawing
+
+    drawn = {
+        "hit": drawing.HIT,
+        "miss": drawing.MISS,
+        "false": drawing.FALSE,
+    } | drawing.CLASS_COLOURS
+    assert {name: "#" + bytes(colour).hex() for name, colour in drawn.items()} == (
+        gallery.BOX_COLOURS | gallery.CLASS_COLOURS
+    )
+
+
+def test_each_model_has_one_colour_in_every_chart(runs, tmp_path):
+    assert len({style.colour for style in styles(map(str, range(32))).values()}) == 32
+    specs = re.findall(r'json">(\{"data".*?)</script>', page(runs, runs.build(), tmp_path))
+    drawn = {(t["name"], t["marker"]["color"]) for spec in specs for t in json.loads(spec)["data"]}
+    assert len(specs) > 10 and len(drawn) == 4
+
+
+def test_the_trend_leaves_out_runs_on_other_data(runs, tmp_path):
+    first, other, last = (runs.build({"can": noise}) for noise in (0.3, 0.2, 0.1))
+    other["data"]["fingerprint"] = "0" * 64
+    named = {"a": first, "b": other, "c": last}
+    write_tables([runs.save(run, tmp_path / name) for name, run in named.items()], tmp_path)
+    header, _, can, _ = (tmp_path / "trend-mae-all.md").read_text().splitlines()
+    assert header == "| Model | 1. a | 3. c |"
+    assert all(f" {run['models']['can']['metrics']['mae']:.2f} [" in can for run in (first, last))
+    assert "no: data.fingerprint" in (tmp_path / "runs.csv").read_text()
