@@ -63,4 +63,5 @@ def _partial_labels(samples: Sequence[Sample]) -> Iterator[str]:
     )
     for label, metrics, having, among in coverage:
         if 0 < len(having) < len(among):
-            yield f"Only {len(having):,} of {len(among):,} images have {label}; {metrics} use those."
+            share = f"{len(having):,} of {len(among):,}"
+            yield f"Only {share} images have {label}; {metrics} use those."

@@ -134,7 +134,7 @@ def _stream(
     tallies: dict[str, Tally],
     models: Mapping[str, ModelResult],
 ) -> int:
-    """Fill the tallies, dropping a model's when it fails; returns the people near ignore regions."""
+    """Fill the tallies, dropping any that fails; returns the people near ignore regions."""
     near_ignore = 0
     images: Iterable[Sample] = samples
     if len(samples) * len(tallies) > _QUIET_UP_TO:

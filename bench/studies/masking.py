@@ -1,0 +1,247 @@
+"""The segmentation paper's analysis: what masking removes, and when that helps."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.data.sample import Sample
+from bench.metrics.bootstrap import Bootstrap, Difference
+from bench.records.prediction import Prediction
+from bench.records.results import Figure, Results, Study, Table
+from bench.scoring.masking import TRUTH, ValidMap, masked_parts, truth_segmenter
+from bench.scoring.people import count_of
+from bench.scoring.truth import Truth
+from bench.studies import mtsm
+from bench.studies.evidence import (
+    Row,
+    absolute_errors,
+    bootstrap_of,
+    bounded,
+    certainty,
+    correlation,
+    mae_change,
+    metric_cells,
+    signed,
+    study,
+    values_of,
+)
+
+POOL_KERNELS = (1, 3, 5, 7, 9, 11, 15)
+_CHANGE = "Change in MAE, people"
+
+Predictions = Mapping[str, Callable[[Sample], Prediction]]
+
+FIGURES = (
+    Figure(
+        title="What masking does to the error",
+        kind="bar",
+        table="effect",
+        x="model",
+        y="mae_change",
+        series="mask",
+        y_title=_CHANGE,
+    ),
+    Figure(
+        title="Masking's effect against the L2/L1 ratio (the paper's Fig. 8)",
+        kind="scatter",
+        table="norm_ratio",
+        x="l2_l1",
+        y="mae_change",
+        series="model",
+        y_title=_CHANGE,
+    ),
+    Figure(
+        title="The pooling kernel",
+        kind="line",
+        table="pooling",
+        x="kernel",
+        y="mae_change",
+        series="model",
+        x_title="Kernel, in cells of 8 pixels",
+        y_title=_CHANGE,
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What one segmenter's mask does to one counter."""
+
+    name: str
+    counter: str
+    segmenter: str
+    removed: float
+    """People, over all the images."""
+    change: Difference
+
+    @property
+    def cells(self) -> Row:
+        """The change in MAE as table cells."""
+        return bounded("mae_change", self.change.value, self.change.interval)
+
+
+def masking_study(
+    results: Results,
+    samples: Sequence[Sample],
+    predictions: Predictions,
+    last_layers: Mapping[str, NDArray[Any]],
+    costs: Mapping[str, float],
+) -> Study:
+    """Tables 1 to 4 and Fig. 8, a sweep of the pooling kernel, and MTSM's last layer and cost.
+
+    `last_layers` holds each MTSM model's outputs × channels weights, density first, and `costs`
+    each model's seconds per image.
+    """
+    bootstrap = bootstrap_of(results)
+    effects = list(_effects(results, bootstrap))
+    main = _main_effects(effects)
+    ratios = values_of(results, "l2_l1")
+    dense = [effect for effect in main if effect.counter in ratios]
+    r = correlation([ratios[e.counter] for e in dense], [e.change.value for e in dense])
+    tables = {
+        "accuracy": _accuracy(results),
+        "effect": _effect_table(results, effects),
+        **_segmentation(results),
+        "norm_ratio": _norm_ratio(results, dense),
+        "pooling": _pooling(results, samples, predictions, main, bootstrap),
+        "last_layer": mtsm.last_layer_table(last_layers),
+        "cost": mtsm.cost_table(results, costs),
+    }
+    sentences = [
+        *_findings(results, effects),
+        f"Over {len(dense)} models, the change correlates with the L2/L1 ratio at r = {r:.2f}."
+        if r is not None
+        else "",
+        mtsm.last_layer_finding(last_layers),
+        mtsm.cost_finding(results, costs),
+    ]
+    return study("Masking", sentences, tables, FIGURES, {"norm_ratio_correlation": r})
+
+
+def _effects(results: Results, bootstrap: Bootstrap) -> Iterator[Effect]:
+    counters = values_of(results, "mae")
+    for name in counters:
+        if (parts := masked_parts(name)) and parts[0] in counters:
+            raw, masked = (np.array(results.models[n].counts, float) for n in (parts[0], name))
+            errors = (absolute_errors(results, counts) for counts in (masked, raw))
+            yield Effect(name, *parts, float((raw - masked).sum()), mae_change(bootstrap, *errors))
+
+
+def _main_effects(effects: Sequence[Effect]) -> list[Effect]:
+    """One for each counter, as in the paper: its own mask, else the first real one listed."""
+    return [
+        min(
+            (effect for effect in effects if effect.counter == counter),
+            key=lambda e: (e.segmenter != e.counter, e.segmenter == TRUTH),
+        )
+        for counter in dict.fromkeys(effect.counter for effect in effects)
+    ]
+
+
+def _accuracy(results: Results) -> Table:
+    mious = values_of(results, "miou_native")
+    rows: list[Row] = []
+    for name in values_of(results, "mae"):
+        counter, segmenter = masked_parts(name) or (name, "none")
+        cells = metric_cells(results.models[name], "mae", "rmse")
+        rows.append(
+            {"model": counter, "mask": segmenter, **cells, "mask_miou": mious.get(segmenter)}
+        )
+    return Table(title="Counting accuracy, plain and masked (the paper's Table 1)", rows=rows)
+
+
+def _effect_table(results: Results, effects: Sequence[Effect]) -> Table:
+    rows: list[Row] = [
+        {
+            "model": effect.counter,
+            "mask": effect.segmenter,
+            "people_removed": effect.removed,
+            "removed_per_image": effect.removed / len(results.images),
+            **effect.cells,
+            "verdict": certainty(results, effect.name, effect.counter),
+        }
+        for effect in effects
+    ]
+    note = "A negative change is a gain. Even the true mask raises the MAE of an undercount."
+    return Table(title="People removed in invalid regions", rows=rows, note=note)
+
+
+def _segmentation(results: Results) -> dict[str, Table]:
+    models = {name: results.models[name] for name in values_of(results, "miou")}
+    classes: list[Row] = [
+        {"model": name, **model.class_iou_native, **metric_cells(model, "miou_native", "miou")}
+        for name, model in models.items()
+    ]
+    valid: list[Row] = [
+        {"model": name, **model.valid_iou, **metric_cells(model, "valid_miou")}
+        for name, model in models.items()
+    ]
+    note = "At each model's own resolution; the last mean is upsampled to the image."
+    return {
+        "class_iou": Table(title="IoU by class (the paper's Table 2)", rows=classes, note=note),
+        "valid_iou": Table(title="Valid and invalid IoU (the paper's Table 3)", rows=valid),
+    }
+
+
+def _norm_ratio(results: Results, effects: Sequence[Effect]) -> Table:
+    ious = {name: model.valid_iou.get("invalid") for name, model in results.models.items()}
+    rows: list[Row] = [
+        {"model": effect.counter, "mask": effect.segmenter}
+        | metric_cells(results.models[effect.counter], "l2_l1")
+        | effect.cells
+        | {"invalid_iou": ious.get(effect.segmenter)}
+        for effect in effects
+    ]
+    return Table(title="L2/L1 ratio and the change in MAE (the paper's Table 4)", rows=rows)
+
+
+def _pooling(
+    results: Results,
+    samples: Sequence[Sample],
+    predictions: Predictions,
+    effects: Sequence[Effect],
+    bootstrap: Bootstrap,
+) -> Table:
+    settings, sources = results.settings, {TRUTH: truth_segmenter, **predictions}
+    kernels = sorted({*POOL_KERNELS, settings.pool_kernel})
+    effects = [effect for effect in effects if {effect.counter, effect.segmenter} <= sources.keys()]
+    counts = np.zeros((len(effects), len(kernels), len(samples)))
+    for index, sample in enumerate(samples):
+        truth = Truth(sample, settings)
+        read = {
+            n: sources[n](sample) for n in {n for e in effects for n in (e.counter, e.segmenter)}
+        }
+        for segmenter in {effect.segmenter for effect in effects}:
+            valid = ValidMap.of(read[segmenter], sample.size, settings)
+            pooled = [valid.pooled(kernel) for kernel in kernels]
+            for row, effect in enumerate(effects):
+                if effect.segmenter == segmenter:
+                    masked = (truth.counted(each.apply(read[effect.counter])) for each in pooled)
+                    counts[row, :, index] = [count_of(m, settings.score_threshold) for m in masked]
+    rows: list[Row] = []
+    for effect, by_kernel in zip(effects, counts, strict=True):
+        before = absolute_errors(results, results.models[effect.counter].counts)
+        for kernel, masked_counts in zip(kernels, by_kernel, strict=True):
+            after = absolute_errors(results, masked_counts)
+            change = mae_change(bootstrap, after, before)
+            rows.append(
+                {"model": effect.name, "kernel": kernel, "mae": float(np.nanmean(after))}
+                | bounded("mae_change", change.value, change.interval)
+            )
+    note = (
+        "A kernel of 1 is no pooling. Choose a kernel on validation images, not on the test split."
+    )
+    return Table(title="The error at each pooling kernel", rows=rows, note=note)
+
+
+def _findings(results: Results, effects: Sequence[Effect]) -> Iterator[str]:
+    for effect in _main_effects(effects):
+        mask = "its own mask" if effect.segmenter == effect.counter else f"+{effect.segmenter}"
+        yield (
+            f"For {effect.counter}, {mask} removes {effect.removed / len(results.images):z.2f} "
+            f"people per image and changes the MAE by {signed(effect.change)}: "
+            f"{certainty(results, effect.name, effect.counter)}."
+        )

@@ -1,0 +1,94 @@
+"""An oracle that knows each image's true congestion level, and switches models by it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bench.errors import BenchError
+from bench.metrics.bootstrap import MIN_IMAGES, Difference
+from bench.records.results import Results, Table
+from bench.studies.evidence import (
+    Row,
+    absolute_errors,
+    bootstrap_of,
+    bounded,
+    mae_change,
+    signed,
+    values_of,
+)
+
+_TITLE = "Switching models by true congestion level"
+
+
+@dataclass(frozen=True)
+class Switching:
+    """The oracle's choices and its gain, or why there is none to report."""
+
+    sentence: str
+    table: Table = field(default_factory=lambda: Table(title=_TITLE, rows=[]))
+    values: Row = field(default_factory=dict)
+
+
+def switching_oracle(results: Results, validation: Results | None) -> Switching:
+    """Compare the oracle with the best single model, choosing both on `validation` alone."""
+    counters = values_of(results, "mae", competing=True)
+    if len(counters) < 2:
+        return Switching("Switching models by level needs at least two counters.")
+    levels = results.models[next(iter(counters))].congestion.get("density", {})
+    if len(levels) < 2:
+        return Switching("Switching models by level needs at least two levels by density.")
+    tried = (
+        {n: mae for n, mae in values_of(validation, "mae").items() if n in counters}
+        if validation
+        else {}
+    )
+    if validation is None or len(tried) < 2:
+        return Switching(
+            "Switching models by level was not tried: the models must be chosen on validation "
+            "images that none of them was trained on."
+        )
+    if validation.data.density_cuts != results.data.density_cuts:
+        raise BenchError("The validation results have other cut points. Score them under the same.")
+
+    single = min(tried, key=tried.__getitem__)
+    before = absolute_errors(results, results.models[single].counts)
+    after = before.copy()
+    rows: list[Row] = []
+    for level, scores in levels.items():
+        seen = {
+            name: found
+            for name in tried
+            if (found := validation.models[name].congestion.get("density", {}).get(level))
+        }
+        chosen = min(seen, key=lambda n: (seen[n].metrics["mae"], n != single), default=single)
+        members = np.array([level in i.levels.get("density", ()) for i in results.images])
+        after[members] = absolute_errors(results, results.models[chosen].counts)[members]
+        rows.append(
+            {
+                "level": level,
+                "model": chosen,
+                "validation_images": seen[chosen].images if seen else 0,
+                "images": scores.images,
+                "mae": float(after[members].mean()),
+                "single_model_mae": float(before[members].mean()),
+            }
+        )
+    change, mae = mae_change(bootstrap_of(results), after, before), float(np.nanmean(after))
+    note = f"Chosen by validation MAE. The best single model there is {single}."
+    values = {"single_model": single, "single_model_mae": counters[single], "switching_mae": mae}
+    sentence = (
+        f"On validation images {single} is best at every level, so switching would gain nothing."
+        if all(row["model"] == single for row in rows)
+        else f"Switching models by true level gives an MAE of {mae:.2f}, against "
+        f"{counters[single]:.2f} for {single} alone: {signed(change)}, "
+        f"{_reading(change, int(np.isfinite(after).sum()))}."
+    )
+    gain = bounded("switching_change", change.value, change.interval)
+    return Switching(sentence, Table(title=_TITLE, rows=rows, note=note), {**values, **gain})
+
+
+def _reading(change: Difference, images: int) -> str:
+    if images < MIN_IMAGES or change.interval is None:
+        return "on too few images to tell"
+    low, high = change.interval
+    return "a gain" if high < 0 else "a loss" if low > 0 else "which is within noise"
