@@ -150,12 +150,10 @@ def detector_curves(results: Results, styles: Styles) -> list[Chart]:
     ]
 
 
-def gaps_to_leader(results: Results, level: str, styles: Styles) -> list[Chart]:
+def gaps_to_leader(results: Results, metric: str, level: str, styles: Styles) -> Chart:
     """How far each model is behind the best one, image for image."""
-    metric = next((pair.metric for pair in results.comparisons if pair.level == level), "mae")
-    if not (ranked := ranking(results, metric, level)):
-        return []
-    leader, label = ranked[0][0], describe(metric).label
+    leader = next((name for name, _ in ranking(results, metric, level)), "")
+    label = describe(metric).label
     pairs = sorted(against(results, leader, metric, level).values(), key=lambda p: p.difference)
     series = []
     for row, pair in enumerate(pairs):
@@ -164,9 +162,9 @@ def gaps_to_leader(results: Results, level: str, styles: Styles) -> list[Chart]:
         series.append(Series(pair.first, styles[pair.first], [point]))
     x = axis(f"Difference in {label}", rangemode="tozero")
     y = named_axis([pair.first for pair in pairs], downward=True)
-    title = f"Each model minus {leader}, {level_name(level)}"
+    title = f"{label} minus that of {leader}, {level_name(level)}"
     caption = "An interval that crosses the dashed line leaves the order open."
-    return [Chart(title, series, x, y, caption, [upright(0)], sideways=True, least_height=120)]
+    return Chart(title, series, x, y, caption, [upright(0)], sideways=True, least_height=120)
 
 
 def _having(results: Results, metric: str) -> dict[str, ModelResult]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from bench.metrics.bootstrap import MIN_IMAGES
 from bench.records.results import Results
 from bench.report.labels import counted, joined, number
 from bench.report.standings import against, levels, ranking, scored, value
@@ -35,7 +34,10 @@ class Findings:
 
 def findings(results: Results) -> Findings:
     """Who is best, overall and per level, how sure that is, and what to beware of."""
-    sentences = [*_counting(results), *_others(results)] or [_nothing(results)]
+    counting, others = _counting(results), _others(results)
+    # Where nothing counts, the first of the other sentences is the headline.
+    sentences = [*counting, " ".join(filter(None, others))] if counting else others
+    sentences = sentences or [_nothing(results)]
     winners = [
         Winner(level, images, ranked[0][0], number(ranked[0][1], "mae"), _standing(results, key))
         for level, images in levels(results, "density").items()
@@ -83,10 +85,10 @@ def _counting(results: Results) -> list[str]:
     ]
 
 
-def _standing(results: Results, level: str) -> str:
+def _standing(results: Results, level: str, metric: str = "mae") -> str:
     """Which of the leader's gaps are real."""
-    (leader, _), *rivals = ranking(results, "mae", level)
-    pairs = against(results, leader, "mae", level)
+    (leader, _), *rivals = ranking(results, metric, level)
+    pairs = against(results, leader, metric, level)
     verdicts = {name: pairs[name].verdict if name in pairs else "untested" for name, _ in rivals}
     wordings = {
         "noise": "Its lead over {} is within noise.",
@@ -95,7 +97,7 @@ def _standing(results: Results, level: str) -> str:
         "untested": "The gap to {} was not tested.",
     }
     return " ".join(
-        wording.format(joined(names, 6 if level == "all" else 3))
+        wording.format(joined(names, 4 if level == "all" else 3))
         for verdict, wording in wordings.items()
         if (names := [name for name in verdicts if verdicts[name] == verdict])
     )
@@ -117,7 +119,7 @@ def _others(results: Results) -> list[str]:
             name, score = ranked[0]
             rank = "leads the {}s" if len(ranked) > 1 else "is the only {}"
             sentence = f"{name} {rank.format(task)}, with an {label} of {number(score, metric)}."
-            sentences.append(sentence)
+            sentences += [sentence, _standing(results, "all", metric)]
     return sentences
 
 
@@ -127,7 +129,7 @@ def _nothing(results: Results) -> str:
 
 
 def _worries(results: Results) -> list[str]:
-    data, models = results.data, scored(results)
+    models = scored(results)
     found = [
         f"{name} {'failed' if model.status == 'failed' else 'was skipped'}: "
         f"{model.reason or 'no reason recorded'}"
@@ -135,18 +137,6 @@ def _worries(results: Results) -> list[str]:
         if model.status != "ok"
     ]
     found += results.warnings
-    # Scoring warns of some of the following in its own words; those are not said twice.
-    said = " ".join(results.warnings).lower()
-    if data.generated and "generated" not in said:
-        found.append("These scenes are generated: the scores say nothing about real footage.")
-    thin = [
-        f"{level} by {split} ({images})"
-        for split in ("density", "count")
-        for level, images in levels(results, split).items()
-        if images < MIN_IMAGES
-    ]
-    if thin and "too few" not in said:
-        found.append(f"Under {MIN_IMAGES} images, too few for a verdict: {joined(thin)}.")
     floor = min(
         (s for m in models.values() if m.role == "baseline" and (s := value(m, "mae")) is not None),
         default=None,

@@ -13,7 +13,7 @@ MEDIA = {".jpg": "jpeg", ".jpeg": "jpeg", ".png": "png", ".webp": "webp"}
 MARKUP_BYTES = 700
 """Allowed for the tags and caption around each picture."""
 # The colours that scoring draws in; a test holds the two together.
-BOX_COLOURS = {"hit": "#56b4e9", "miss": "#f0e442", "false": "#d55e00"}
+BOX_COLOURS = {"hit": "#56b4e9", "miss": "#f0e442", "false": "#d55e00", "ignored": "#c8c8c8"}
 CLASS_COLOURS = {
     "building": "#d55e00",
     "structure": "#cc79a7",

@@ -67,7 +67,7 @@ def outcome_junit(outcome: Outcome) -> str:
                 detail = "\n".join([detail, *map(visible, outcome.notes)])
             ElementTree.SubElement(case, "system-out").text = detail
     ElementTree.indent(root)
-    return ElementTree.tostring(root, encoding="utf-8", xml_declaration=True).decode() + "\n"
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
 
 def outcome_html(outcome: Outcome) -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import zlib
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
@@ -32,16 +33,18 @@ def render(
 ) -> str:
     """Fill a template; Plotly is included only if there is a chart."""
     panels = [panel for section in sections for panel in section.panels]
-    scripts = [_plotly()] if any(panel.charts for panel in panels) else []
-    scripts.append("\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in SCRIPTS))
-    hashes = (base64.b64encode(hashlib.sha256(s.encode()).digest()).decode() for s in scripts)
-    allowed = " ".join(f"'sha256-{digest}'" for digest in hashes)
+    library = _plotly() if any(panel.charts for panel in panels) else b""
+    script = "\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in SCRIPTS)
+    hashes = (hashlib.sha256(code).digest() for code in (script.encode(), library) if code)
+    allowed = " ".join(f"'sha256-{_base64(digest)}'" for digest in hashes)
     cells = _cell_limit([sheet for panel in panels for sheet in panel.sheets])
     return fragment(
         template,
         sections=sections,
         styles=styles,
-        scripts=[Markup(script) for script in scripts],
+        script=Markup(script),
+        # Packed, it leaves over 2 MB more for the gallery; higher levels take too long.
+        library=Markup(_base64(zlib.compress(library, 1)) if library else ""),
         # Plotly styles its charts inline.
         policy=f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; "
         "img-src data: blob:; base-uri 'none'; form-action 'none'",
@@ -70,11 +73,15 @@ def _environment() -> Environment:
     return environment
 
 
-def _plotly() -> str:
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()
+
+
+def _plotly() -> bytes:
     spec = find_spec("plotly")
     if not spec or not spec.origin:
         raise BenchError("The report's charts need the plotly package. Reinstall bench.")
-    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_bytes()
 
 
 def _data(content: object) -> Markup:

@@ -79,10 +79,11 @@ def _behaviour(results: Results, styles: Styles) -> Section:
 
 
 def _differences(results: Results, styles: Styles) -> Section:
+    metrics = dict.fromkeys(pair.metric for pair in results.comparisons)
     panels = [
         Panel(
             level_name(level).capitalize(),
-            charts.gaps_to_leader(results, level, styles),
+            [charts.gaps_to_leader(results, metric, level, styles) for metric in metrics],
             [tables.differences(results, level)],
         )
         for level in dict.fromkeys(pair.level for pair in results.comparisons)

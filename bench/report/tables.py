@@ -1,10 +1,9 @@
 """The tables of one run."""
 
 import statistics
-from collections.abc import Sequence
 from dataclasses import replace
 
-from bench.records.results import Cell, Comparison, Level, ModelResult, Results, Table
+from bench.records.results import Budget, Cell, Comparison, Level, ModelResult, Results, Table
 from bench.report.labels import METRICS, counted, describe, finite, level_name
 from bench.report.sheet import Column, Entry, Sheet, entry, metric_column
 from bench.report.standings import levels, scored
@@ -111,7 +110,7 @@ def differences(results: Results, level: str) -> Sheet:
         if pair.level == level
     ]
     columns = list(map(Column, ("First", "Second", "Metric", "First - second", "p", "Verdict")))
-    note = "Verdicts and p-values are Holm-corrected across these pairs; intervals are not."
+    note = "Verdicts and p-values are Holm-corrected across each metric's pairs; intervals are not."
     title = f"Paired differences, {level_name(level)}"
     return Sheet(f"differences-{level}", title, columns, rows, note)
 
@@ -121,11 +120,8 @@ def cards(results: Results) -> Sheet:
     models = scored(results)
     rows = []
     for model in models.values():
-        card, budget, digest = model.card, model.card.budget, model.card.weights_sha256
-        spent = budget and (
-            f"{budget.recipe}, seed {budget.seed}: {counted(budget.steps, 'step')}, "
-            f"{counted(budget.examples, 'example')}, {budget.minutes:.1f} min on {budget.device}"
-        )
+        card, digest = model.card, model.card.weights_sha256
+        spent = _spent(card.budget) if card.budget else None
         hashed = Entry(digest, digest[:12], hint=digest) if digest else entry(None)
         rows.append([*map(entry, (card.size, card.weights, card.trained_on, spent)), hashed])
     columns = list(map(Column, ("Size", "Weights", "Trained on", "Training budget", "SHA-256")))
@@ -155,6 +151,13 @@ def heading(key: str) -> str:
     """A study's column key in words: `masked_mae` as `masked MAE`."""
     words = [key] if key in METRICS else key.split("_")
     return " ".join(describe(word).label if word != "bias" else word for word in words)
+
+
+def _spent(budget: Budget) -> str:
+    return (
+        f"{budget.recipe}, seed {budget.seed}: {counted(budget.steps, 'step')}, "
+        f"{counted(budget.examples, 'example')}, {budget.minutes:.1f} min on {budget.device}"
+    )
 
 
 def _verdict(pair: Comparison) -> str:
@@ -195,7 +198,7 @@ def _latency(model: ModelResult) -> Entry:
 
 def _by_model(sheet: Sheet, models: dict[str, ModelResult]) -> Sheet:
     """Put the names before one row per model, and drop what is blank."""
-    rows: Sequence[tuple[list[Entry], bool]] = [
+    rows = [
         ([_name(name, model), *row], model.role == "model")
         for (name, model), row in zip(models.items(), sheet.rows, strict=True)
         if any(cell.value is not None for cell in row)

@@ -55,16 +55,15 @@ def test_each_level_has_its_own_winner_and_oracles_never_win(runs):
 
 
 def test_what_should_worry_the_reader(runs):
-    run = runs.build({"can": 0.1, "mcnn": 4}, sizes=(20, 12, 3))
-    run["data"]["generated"] = True
+    run = runs.build({"can": 0.1, "mcnn": 4})
+    run["provenance"]["precision"] = "fast"
     run["warnings"] = ["Scene 7 is in both splits."]
     run["models"]["yolov3"] = {"status": "skipped", "reason": "no boxes"}
     worries = " ".join(answer(run).worries)
     for words in (
-        "generated",
+        "fast precision",
         "Scene 7",
         "skipped: no boxes",
-        "high by density (3)",
         "guess: mcnn",
     ):
         assert words in worries
@@ -136,6 +135,7 @@ def test_the_gallerys_key_has_the_colours_that_are_drawn():
         "hit": drawing.HIT,
         "miss": drawing.MISS,
         "false": drawing.FALSE,
+        "ignored": drawing.IGNORED,
     } | drawing.CLASS_COLOURS
     assert {name: "#" + bytes(colour).hex() for name, colour in drawn.items()} == (
         gallery.BOX_COLOURS | gallery.CLASS_COLOURS

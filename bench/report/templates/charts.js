@@ -2,7 +2,18 @@ const PRINT_WIDTH = 640;
 const PRINT_COLOURS = { ink: "#1b1f27", line: "#e3e1db", card: "#ffffff" };
 let printing = false;
 
+/** Unpack the chart library; the page's policy lets it run by its hash. */
+async function unpack(packed) {
+  const text = atob(packed.textContent);
+  const bytes = new Uint8Array(text.length).map((_, i) => text.charCodeAt(i));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const textContent = await new Response(stream).text();
+  document.head.append(Object.assign(document.createElement("script"), { textContent }));
+}
+const unpacked = Promise.all(all("#plotly").map(unpack));
+
 function draw(chart) {
+  if (!window.Plotly?.react) return;
   const plot = chart.querySelector(".plot");
   const css = getComputedStyle(chart);
   const { ink, line, card } = printing
@@ -45,6 +56,7 @@ const visibleCharts = () => all(".chart").filter((chart) => !chart.closest("[hid
 /** Draw one chart per turn of the event loop, so that the page answers meanwhile. */
 async function drawCharts() {
   delete document.body.dataset.drawn;
+  await unpacked;
   for (const chart of visibleCharts()) {
     await new Promise((resume) => setTimeout(resume));
     if (chart.offsetParent) draw(chart);
