@@ -44,8 +44,7 @@ class Mcnn(DensityAdapter):
             inputs = 3 if self.blueprint.preprocessing.colour == "rgb" else 1
             layers: list[nn.Module] = []
             for depth, (outputs, kernel) in enumerate(zip(column, kernels, strict=True)):
-                layers += convolution(inputs, outputs, kernel, norm=norm)
-                layers += [nn.MaxPool2d(2)] if depth < 2 else []
+                layers += convolution(inputs, outputs, kernel, norm=norm, pool=depth < 2)
                 inputs = outputs
             columns.append(nn.Sequential(*layers))
         return DensityNetwork(columns, sum(column[-1] for column in widths))

@@ -22,11 +22,10 @@ def front_end(stages: Sequence[Sequence[int]], norm: bool) -> nn.Sequential:
     """3×3 convolutions of these widths, with a 2×2 max-pool between stages."""
     layers: list[nn.Module] = []
     inputs = 3
-    for stage in stages:
-        if layers:
-            layers.append(nn.MaxPool2d(2))
-        for outputs in stage:
-            layers += convolution(inputs, outputs, norm=norm)
+    for number, stage in enumerate(stages, 1):
+        for depth, outputs in enumerate(stage, 1):
+            pool = depth == len(stage) and number < len(stages)
+            layers += convolution(inputs, outputs, norm=norm, pool=pool)
             inputs = outputs
     return nn.Sequential(*layers)
 

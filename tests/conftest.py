@@ -1,10 +1,13 @@
+import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from PIL import Image
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -39,3 +42,82 @@ def cli(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def dots(tmp_path_factory):
+    """A COCO dataset in which each person is a white 4×6 block on a dark 96×64 image."""
+    root, random = tmp_path_factory.mktemp("data") / "dots", np.random.default_rng(0)
+    (root / "annotations").mkdir(parents=True)
+    for split, number in (("train", 30), ("test", 12)):
+        (root / split).mkdir()
+        images, annotations = [], []
+        for index in range(number):
+            pixels = random.integers(0, 60, (64, 96, 3), dtype=np.uint8)
+            for cell in random.choice(96, index % 12 * 2, replace=False).tolist():
+                x, y = cell % 12 * 8 + 2, cell // 12 * 8 + 1
+                pixels[y : y + 6, x : x + 4] = 255
+                box = {"image_id": index, "category_id": 1, "bbox": [x, y, 4, 6]}
+                annotations.append({"id": len(annotations), **box})
+            Image.fromarray(pixels).save(root / split / f"{index}.png")
+            images.append({"id": index, "file_name": f"{index}.png", "width": 96, "height": 64})
+        categories = [{"id": 1, "name": "person"}]
+        labels = {"images": images, "annotations": annotations, "categories": categories}
+        (root / "annotations" / f"{split}.json").write_text(json.dumps(labels))
+    return root
+
+
+WHITE = """
+from torch import nn
+
+import bench
+
+AREA = 24
+
+
+class White(bench.Adapter):
+    needs_weights = False
+    sizes = {"paper": bench.Blueprint(preprocessing=bench.Preprocessing(mean=[0], deviation=[255]))}
+
+    def build(self):
+        return nn.Threshold(0.9, 0)
+
+    def decode(self, output, size):
+        return [bench.Prediction(density=image[0].numpy() / AREA) for image in output]
+
+
+class Half(White):
+    def decode(self, output, size):
+        return [bench.Prediction(density=p.density / 2) for p in super().decode(output, size)]
+
+
+class Broken(White):
+    def decode(self, output, size):
+        return super().decode(output / 0, size)
+"""
+
+
+@pytest.fixture
+def white(tmp_path, monkeypatch):
+    """The name of a user's module, in the working folder, whose `White` counts `dots` exactly."""
+    name = f"white_{abs(hash(tmp_path))}"
+    (tmp_path / f"{name}.py").write_text(WHITE)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    return name
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """Recipe changes with which a training takes a second."""
+    return {"steps": 3, "batch_size": 2, "crop": 64, "validations": 1, "pretrained": False}
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """A folder of a few small generated frames, with heads, boxes and masks."""
+    from bench.data.scenes import write_scenes
+
+    folder = tmp_path_factory.mktemp("data") / "scenes"
+    write_scenes(folder, 12, 1, size=(384, 256))
+    return folder

@@ -94,7 +94,7 @@ class Model(Predictor):
 
     def _run(self, batch: Sequence[tuple[Canvas, Tile]]) -> list[Prediction]:
         inputs = np.stack([tile_input(*pair, self._preprocessing) for pair in batch])
-        with torch.inference_mode(), _true_float32(self.device):
+        with torch.inference_mode(), true_float32(self.device):
             output = self._network(torch.from_numpy(inputs).to(self.device).permute(0, 3, 1, 2))
             predictions = self.adapter.decode(output, batch[0][1].size)
         if len(predictions) != len(batch):
@@ -103,7 +103,7 @@ class Model(Predictor):
 
 
 @contextmanager
-def _true_float32(device: torch.device) -> Iterator[None]:
+def true_float32(device: torch.device) -> Iterator[None]:
     """Suspend TF32, which is cuDNN's default, and whatever shortcuts the caller has turned on."""
     backends = torch.backends
     switches = [backends.cudnn.conv, backends.cuda.matmul, backends.mkldnn.conv]  # type: ignore[attr-defined]

@@ -17,24 +17,24 @@ class Preprocessing(Settings):
     mean: tuple[float, ...] = IMAGENET_MEAN
     deviation: tuple[float, ...] = IMAGENET_DEVIATION
     """The input is (pixel − mean) / deviation, per channel, with pixels from 0 to 255."""
-    zoom: float = Field(1.0, gt=0, le=8)
+    zoom: float = Field(default=1.0, gt=0, le=8)
     """Enlarges or shrinks every image first."""
-    longest_side: int | None = Field(None, ge=32, le=8192)
+    longest_side: int | None = Field(default=None, ge=32, le=8192)
     """Resizes every image to this longest side instead."""
-    multiple: int = Field(8, ge=1, le=256)
+    multiple: int = Field(default=8, ge=1, le=256)
     """The network's coarsest stride."""
     edge: Literal["pad", "shrink", "keep", "letterbox"] = "pad"
     """A side that is no multiple is padded, resized down to one, or passed as it is; `letterbox`
     centres the image in a square of the longest side."""
-    fill: float | None = Field(None, ge=0, le=255)
+    fill: float | None = Field(default=None, ge=0, le=255)
     """The padding's pixel value; by default the mean."""
-    tile: int | None = Field(1536, ge=32, le=16384)
+    tile: int | None = Field(default=1536, ge=32, le=16384)
     """An image with a longer side goes through in overlapping tiles of at most this side."""
-    margin: int = Field(160, ge=0)
+    margin: int = Field(default=160, ge=0)
     """The least context that a tile has beyond the part that it answers for."""
     quadrants: bool = False
     """Cuts every image in four, without overlap, before any other tiling."""
-    output_scale: float = Field(1.0, gt=0)
+    output_scale: float = Field(default=1.0, gt=0)
     """A density network's output is people per cell times this."""
 
     @model_validator(mode="after")

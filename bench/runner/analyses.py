@@ -81,7 +81,7 @@ def _congestion(results: Results, ran: Mapping[str, Entry], outcome: Outcome) ->
     """The switching oracle chooses its models on validation images that none was trained on."""
     plan = outcome.plan
     counters = [c for c in plan.contenders if not c.seed and c.name in ran and c.traits.counts]
-    val = plan.design.arms[0].training.validation if len(counters) > 1 else ()
+    val = plan.design.arms[0].training.samples[1] if len(counters) > 1 else ()
     if not val or any(contender.seen(val) for contender in counters):
         return congestion_study(results, None)
     entries = {c.name: Entry(outcome.predict(c, val, f"{c.name}, validation")) for c in counters}

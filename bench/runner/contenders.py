@@ -140,6 +140,8 @@ def make_job(
     """The job that trains a model on those samples that have its labels."""
     traits = traits_of(model)
     size = check_size(model, size, traits.sizes)
+    if reason := traits.untrainable(data.samples[0]):
+        raise BenchError(f"{data.name}: {model} cannot be trained: {reason}. Give other data.")
     train, val = (traits.labelled(samples) for samples in data.samples)
     if not val:
         raise BenchError(

@@ -7,13 +7,11 @@ import numpy as np
 
 from bench.data.checks import leaks
 from bench.data.sample import Dataset, Sample
-from bench.data.splits import partition, split_by_people
+from bench.data.splits import TEST_SHARE, VALIDATION_SHARE, Partition, partition, split_by_people
 from bench.errors import BenchError
 from bench.metrics.congestion import levels_by_count
 from bench.runner.sources import TrainingSet, open_data
 from bench.runner.suite import SCENES, Suite
-
-_TEST_SHARE, _VALIDATION_SHARE = 0.2, 0.12
 
 
 @dataclass(frozen=True)
@@ -48,8 +46,7 @@ def design(suite: Suite, dataset: Dataset, trains: bool) -> Design:
         return _retrained(suite, dataset)
     parts = partition(dataset, suite.split, hold_out=trains)
     own = TrainingSet(dataset.name, dataset.generated, parts, embedded=suite.data == SCENES)
-    # The generated splits are disjoint by construction; checking would mean rendering them all.
-    warnings = [] if own.embedded else leaks([*parts.train, *parts.val], parts.scored)
+    warnings = _leaks(parts, parts.scored)
     sets = {dataset.name: own}
     if suite.study == "transfer":
         sets |= _other_sets(suite, parts.scored, set(sets), warnings)
@@ -57,6 +54,10 @@ def design(suite: Suite, dataset: Dataset, trains: bool) -> Design:
         sets = _nested_sets(own, suite.shares)
     arms = [Arm(label, training, parts.scored) for label, training in sets.items()]
     return Design(parts.name, parts.scored, arms, parts.train_mean, warnings)
+
+
+def _leaks(parts: Partition, scored: Sequence[Sample]) -> list[str]:
+    return leaks(parts.read_train(), scored)
 
 
 def _other_sets(
@@ -71,8 +72,7 @@ def _other_sets(
         name = dataset.name if dataset.name not in taken else data
         taken.add(name)
         sets[name] = TrainingSet(name, dataset.generated, parts, embedded=data == SCENES)
-        if data != SCENES:
-            warnings += [f"{name}: {leak}" for leak in leaks([*parts.train, *parts.val], scored)]
+        warnings += [f"{name}: {leak}" for leak in _leaks(parts, scored)]
     if not sets:
         warnings.append("There is only one training set to compare. Add others with --train-data.")
     return sets
@@ -103,8 +103,8 @@ def _retrained(suite: Suite, dataset: Dataset) -> Design:
     levels = levels_by_count([s.counted.count or 0 for s in pool], suite.scoring.count_budget)
     arms, warnings = [], []
     for level, members in levels.items():
-        rest, test = split_by_people([pool[i] for i in sorted(members)], _TEST_SHARE)
-        train, val = split_by_people(rest, _VALIDATION_SHARE)
+        rest, test = split_by_people([pool[i] for i in sorted(members)], TEST_SHARE)
+        train, val = split_by_people(rest, VALIDATION_SHARE)
         if not (train and val and test):
             raise BenchError(
                 f"{dataset.name}: the {level} subset has {len(members)} images, too few to train, "

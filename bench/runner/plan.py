@@ -10,7 +10,7 @@ from bench.models.traits import traits_of
 from bench.progress import note
 from bench.runner.contenders import Contender, Hardware, find_weights, refuse_seen, why_training
 from bench.runner.designs import Design, design
-from bench.runner.sources import open_data
+from bench.runner.sources import open_data, scoring_for
 from bench.runner.suite import TRUTH, Suite
 
 
@@ -37,6 +37,7 @@ def make_plan(suite: Suite, hardware: Hardware, allow_seen: bool) -> Plan:
     for entry in singles:
         targets(entry.adapter)
     dataset = open_data(suite.data, suite.format, suite.people)
+    suite = suite.model_copy(update={"scoring": scoring_for(dataset, suite.scoring)})
     own_weights = all(e.weights or not _trainable(e.adapter) for e in singles)
     layout = design(suite, dataset, trains=not own_weights)
     if any(sample.image is None for sample in layout.samples):

@@ -7,6 +7,7 @@ from pathlib import Path
 from bench.data.datasets import open_dataset
 from bench.data.sample import Dataset, Sample
 from bench.data.splits import Partition
+from bench.records.settings import Scoring
 from bench.runner.suite import SCENES
 
 
@@ -19,6 +20,13 @@ def open_data(
 
         return embedded_dataset()
     return open_dataset(Path(data).expanduser(), format=format, people=people)
+
+
+def scoring_for(dataset: Dataset, scoring: Scoring) -> Scoring:
+    """The settings, with the dataset's own kernel unless they name one."""
+    if dataset.kernel is None or "kernel" in scoring.model_fields_set:
+        return scoring
+    return scoring.model_copy(update={"kernel": dataset.kernel})
 
 
 @dataclass(frozen=True)
@@ -37,8 +45,3 @@ class TrainingSet:
         """The training and the validation samples."""
         source = self.source
         return source if isinstance(source, tuple) else (source.train, source.val)
-
-    @property
-    def validation(self) -> Sequence[Sample]:
-        """The validation samples, without reading the others where the dataset has its own."""
-        return self.source[1] if isinstance(self.source, tuple) else self.source.val

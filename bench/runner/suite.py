@@ -75,9 +75,9 @@ class Suite(Settings):
     size: str | None = None
     recipe: str = "default"
     training: dict[str, Any] = Field(default_factory=dict)
-    seeds: int = Field(1, ge=1, le=100)
-    train_data: tuple[str, ...] = Field((), max_length=50)
-    shares: tuple[float, ...] = Field((0.1, 0.3, 1.0), min_length=1, max_length=50)
+    seeds: int = Field(default=1, ge=1, le=100)
+    train_data: tuple[str, ...] = Field(default=(), max_length=50)
+    shares: tuple[float, ...] = Field(default=(0.1, 0.3, 1.0), min_length=1, max_length=50)
     scoring: Scoring = Scoring()
 
     @field_validator("models")

@@ -54,8 +54,6 @@ def train(
         size = header.blueprint.size if header else "paper"
     dataset = open_data(data, format, people)
     source = TrainingSet(dataset.name, dataset.generated, for_training(dataset))
-    if reason := traits.untrainable(source.samples[0]):
-        raise BenchError(f"{data}: {model} cannot be trained: {reason}. Give other data.")
     size = size or ("compact" if data == SCENES else "paper")
     job = make_job(model, size, source, recipe, dict(training or {}), seed, hardware)
     job = replace(job, start=begin)

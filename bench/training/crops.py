@@ -17,6 +17,7 @@ from bench.models.blueprint import Preprocessing
 from bench.training.recipe import Recipe
 
 _CACHE_BYTES = 3 << 30
+_FADE = (0.4, 0.8)
 
 
 class _Decoded(NamedTuple):
@@ -45,11 +46,13 @@ class Crops:
             return len(self._samples)
         return sum(math.prod(self._zoomed(s)) for s in self._samples) / self._recipe.crop**2
 
-    def batch(self, step: int, rank: int = 0) -> Batch:
-        """The batch of one step for one process."""
+    def batch(self, step: int, rank: int = 0, progress: float = 0) -> Batch:
+        """The batch of one step for one process, at a share of the training."""
         recipe, random = self._recipe, np.random.default_rng([self._seed, step, rank])
-        crowded = self._crowding is not None
-        near = (random.random(recipe.batch_size) < recipe.near_people) & crowded
+        # Crops on people teach fastest, but also that people are common, which inflates counts:
+        # so they fade out, and training ends on what inference will meet.
+        share = recipe.near_people * np.interp(progress, _FADE, (1, 0))
+        near = (random.random(recipe.batch_size) < share) & (self._crowding is not None)
         chosen = [random.choice(len(self._samples), p=self._crowding if n else None) for n in near]
         sides = [
             (recipe.crop,) * 2 if recipe.crop else self._zoomed(self._samples[i]) for i in chosen

@@ -1,19 +1,22 @@
 """The one training loop."""
 
 import itertools
-import logging
 import math
 import time
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from lightning_fabric import Fabric
+from torch.multiprocessing.spawn import ProcessRaisedException
 
 from bench.data.sample import Sample
+from bench.errors import BenchError
 from bench.inference.prefetch import prefetch
+from bench.models.adapter import Batch
 from bench.models.code import versions
 from bench.models.header import HASH_LENGTH, Origin, read_header
 from bench.models.weights import save_weights
@@ -34,10 +37,14 @@ _CURVE_STEPS = 20
 
 def train(job: TrainingJob, out: Path, half: bool = False) -> None:
     """Train, or go on from where an interrupted run of this job stopped, and write the weights."""
-    logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning_fabric")
-        make_fabric(job.device, job.recipe, job.processes).launch(_work, job, out, half)
+        fabric = make_fabric(job.device, job.recipe, job.processes)
+        try:
+            fabric.launch(partial(_work, job=job, out=out, half=half))
+        except ProcessRaisedException as error:
+            cause = str(error).strip().splitlines()[-1].removeprefix("bench.errors.BenchError: ")
+            raise BenchError(f"A training process of {job.model} failed: {cause}") from None
 
 
 def total_steps(job: TrainingJob, crops: Crops) -> int:
@@ -78,8 +85,7 @@ class _Training:
         state, fabric = self.state, self.fabric
         self._fit_validation_to_budget()
         saved, logged = time.monotonic(), []
-        numbers = itertools.count(state.step)
-        batches = prefetch(lambda step: self.crops.batch(step, fabric.global_rank), numbers)
+        batches = prefetch(self._batch, itertools.count(state.step))
         with progress_bar(f"training {self.job.model}", 100, fabric.is_global_zero) as show:
             progress = self._progress(0)
             while progress < 1 or not state.step:
@@ -104,13 +110,17 @@ class _Training:
         if state.validations < self.recipe.validations:
             self._validate()
 
+    def _batch(self, step: int) -> Batch:
+        spent = self.state.seconds / 60 / (self.recipe.max_minutes or math.inf)
+        return self.crops.batch(step, self.fabric.global_rank, max(step / self.steps, spent))
+
     def _progress(self, step_seconds: float) -> float:
         """The share done, of the steps or of the time that the last validation leaves."""
         state = self.state
         state.seconds = time.monotonic() - self.epoch
         if self.recipe.max_minutes is None:
             return state.step / self.steps
-        budget = 60 * self.recipe.max_minutes - 1.5 * state.validation_seconds - step_seconds - 1
+        budget = 60 * self.recipe.max_minutes - 2 * (state.validation_seconds + step_seconds + 1)
         share = max(state.step / self.steps, state.seconds / max(budget, 1e-3))
         return float(self.fabric.broadcast(share))
 

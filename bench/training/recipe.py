@@ -14,27 +14,27 @@ class Recipe(Settings):
     """The settings of one training; the docs describe each."""
 
     name: str = "default"
-    steps: int = Field(2000, ge=1)
-    epochs: float | None = Field(None, gt=0)
-    max_minutes: float | None = Field(None, gt=0)
-    batch_size: int = Field(8, ge=1, le=4096)
-    crop: int | None = Field(256, ge=32, le=8192)
-    near_people: float = Field(0.0, ge=0, le=1)
+    steps: int = Field(default=2000, ge=1)
+    epochs: float | None = Field(default=None, gt=0)
+    max_minutes: float | None = Field(default=None, gt=0)
+    batch_size: int = Field(default=8, ge=1, le=4096)
+    crop: int | None = Field(default=256, ge=32, le=8192)
+    near_people: float = Field(default=0.0, ge=0, le=1)
     flip: bool = True
-    scale_jitter: float = Field(0.0, ge=0, lt=1)
-    light_jitter: float = Field(0.0, ge=0, lt=1)
+    scale_jitter: float = Field(default=0.0, ge=0, lt=1)
+    light_jitter: float = Field(default=0.0, ge=0, lt=1)
     optimizer: Literal["muon", "adam"] = "adam"
-    learning_rate: float = Field(1e-4, gt=0)
-    momentum: float = Field(0.95, ge=0, lt=1)
-    weight_decay: float = Field(0.0, ge=0)
-    clip_norm: float | None = Field(None, gt=0)
+    learning_rate: float = Field(default=1e-4, gt=0)
+    momentum: float = Field(default=0.95, ge=0, lt=1)
+    weight_decay: float = Field(default=0.0, ge=0)
+    clip_norm: float | None = Field(default=None, gt=0)
     schedule: Literal["linear", "halving"] = "linear"
-    freeze_norms: float = Field(0.0, ge=0, lt=1)
+    freeze_norms: float = Field(default=0.0, ge=0, lt=1)
     pretrained: bool = True
     from_plain: bool = True
     mixed_precision: bool = True
-    validations: int = Field(5, ge=1, le=10_000)
-    max_cross_entropy: float = Field(0.2, gt=0)
+    validations: int = Field(default=5, ge=1, le=10_000)
+    max_cross_entropy: float = Field(default=0.2, gt=0)
     loss: dict[str, Any] = Field(default_factory=dict)
     architecture: dict[str, Any] = Field(default_factory=dict)
     preprocessing: dict[str, Any] = Field(default_factory=dict)

@@ -1,9 +1,11 @@
 """One optimiser step: precision, optimiser and learning-rate schedule."""
 
+import logging
 from dataclasses import replace
 
 import torch
 from lightning_fabric import Fabric
+from lightning_fabric.strategies import DDPStrategy
 from torch import nn
 
 from bench.errors import BenchError
@@ -17,6 +19,7 @@ _WARM_UP, _DECAY = 0.03, 0.7
 
 def make_fabric(device: str, recipe: Recipe, processes: int = 1) -> Fabric:
     """Fabric for these devices, in mixed precision where the hardware computes it natively."""
+    logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
     kind, _, index = device.partition(":")
     precision = "32-true"
     if recipe.mixed_precision and kind == "cuda":
@@ -28,9 +31,14 @@ def make_fabric(device: str, recipe: Recipe, processes: int = 1) -> Fabric:
     return Fabric(
         accelerator=kind,
         devices=list(range(first, first + processes)) if kind == "cuda" else processes,
-        strategy="auto" if processes == 1 else "ddp_spawn",
+        strategy="auto" if processes == 1 else _distributed(),
         precision=precision,  # type: ignore[arg-type]
     )
+
+
+def _distributed() -> DDPStrategy:
+    # A batch without people leaves a detector's box head unused.
+    return DDPStrategy(start_method="spawn", find_unused_parameters=True)
 
 
 def rate_factor(recipe: Recipe, progress: float) -> float:

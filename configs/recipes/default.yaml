@@ -28,3 +28,6 @@ overrides:
 
   - models: [yolov3, yolov3-single, faster-rcnn]
     set: {near_people: 0.7}
+  - models: [yolov3, yolov3-single, faster-rcnn]
+    sizes: [compact]
+    set: {crop: 160, batch_size: 16}

@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+PLAIN := yolov3 yolov3-single faster-rcnn deeplabv3 mcnn csrnet can spnet
+MTSM := mtsm-csrnet mtsm-can mtsm-spnet
+WEIGHTS := configs/weights
+
+.PHONY: run install test test-slow gate baseline weights
+
+run: $(READY)
+	$(BIN)/bench run $(ARGS)
+
+install: $(READY)
+
+# mmengine asks for the OpenCV build that needs a desktop's libGL; the headless one replaces it.
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	$(PIP) --force-reinstall --no-deps opencv-python-headless
+	touch $@
+
+$(READY)-dev: $(READY)
+	$(PIP) --editable '.[dev]'
+	touch $@
+
+test: $(READY)-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+
+test-slow: $(READY)-dev
+	$(BIN)/pytest -m slow
+
+gate: $(READY)
+	$(BIN)/bench run --out reports/latest
+	$(BIN)/bench compare reports/baseline.json reports/latest
+
+baseline: $(READY)
+	$(BIN)/bench run --out reports/latest
+	cp reports/latest/results.json reports/baseline.json
+
+weights: $(READY)
+	for model in $(PLAIN); do \
+	    $(BIN)/bench train $$model --half --overwrite --out $(WEIGHTS)/$$model.safetensors || exit; \
+	done
+	for model in $(MTSM); do \
+	    $(BIN)/bench train $$model --half --overwrite --out $(WEIGHTS)/$$model.safetensors \
+	        --start demo || exit; \
+	done

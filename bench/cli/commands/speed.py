@@ -1,0 +1,71 @@
+"""`bench speed`."""
+
+from typing import Annotated
+
+import typer
+
+from bench.cli import options
+from bench.cli.options import option
+
+
+def register(app: typer.Typer) -> None:
+    """Add the command."""
+    app.command("speed")(speed)
+
+
+def speed(
+    model: Annotated[str, typer.Argument(metavar="MODEL[=WEIGHTS]")],
+    data: options.Data = None,
+    size: Annotated[str, option(metavar="S", help="Without weights; by default, paper.")] = "paper",
+    images: Annotated[
+        int | None, option(metavar="N", min=1, help="Time only the first N test images.")
+    ] = None,
+    training: Annotated[
+        int | None, option(metavar="STEPS", min=1, help="Time this many training steps instead.")
+    ] = None,
+    rounds: Annotated[int, option(metavar="N", min=1, help="Take the median of N turns.")] = 1,
+    device: options.Device = "auto",
+) -> None:
+    """Time bench beside a plain PyTorch loop.
+
+    With weights and all the images, the whole `bench run` command is timed too. Without weights,
+    the network has random ones, which serve for timing alone.
+    """
+    from bench.config import validate
+    from bench.data.splits import for_training, partition
+    from bench.errors import BenchError
+    from bench.inference.device import resolve_device
+    from bench.models.header import weights_path
+    from bench.models.traits import check_size, traits_of
+    from bench.runner import speed as timing
+    from bench.runner.contenders import Hardware, make_job
+    from bench.runner.sources import TrainingSet, open_data
+    from bench.runner.suite import SCENES, ModelEntry
+
+    entry, device = validate(ModelEntry, model, "MODEL"), resolve_device(device)
+    traits = traits_of(entry.adapter)
+    size = check_size(entry.adapter, size, traits.sizes)
+    weights = None if entry.weights is None else weights_path(entry.adapter, entry.weights)
+    dataset = open_data(data or SCENES)
+    if training:
+        source = TrainingSet(dataset.name, dataset.generated, for_training(dataset))
+        job = make_job(entry.adapter, size, source, "default", {}, 0, Hardware(device))
+        sides = timing.training_sides(job, training)
+    else:
+        files = [sample.image for sample in partition(dataset).scored[:images] if sample.image]
+        if not files:
+            raise BenchError(f"{data}: has labels without images. Give data with images.")
+        sides = timing.inference_sides(entry.adapter, weights, size, files, device)
+        if weights and images is None:
+            arguments = ["--data", data or SCENES, "--model", model, "--device", device]
+            sides.append(timing.command_side(arguments, len(files)))
+    timing.race(sides, rounds)
+    plain = sides[0]
+    print(f"{'':<26}{'seconds':>9}{'images/s':>10}{'speed-up':>10}  largest count difference")
+    for side in sides:
+        gaps = [abs(ours - theirs) for ours, theirs in zip(side.counts, plain.counts, strict=True)]
+        print(
+            f"{side.name:<26}{side.seconds:>9.2f}{side.items / side.seconds:>10.2f}"
+            f"{plain.seconds / side.seconds:>9.2f}×"
+            + (f"  {max(gaps):.1e}" if gaps and side is not plain else "")
+        )

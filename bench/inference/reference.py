@@ -1,0 +1,31 @@
+"""The plain loop that people write: the yardstick for bench's speed and for its answers."""
+
+from collections.abc import Iterable, Iterator
+
+import torch
+
+from bench.inference.model import ImageLike, Predictor, read_pixels, true_float32
+from bench.inference.stitching import stitch
+from bench.inference.tiling import lay_out, tile_input
+from bench.models.adapter import Adapter
+from bench.records.prediction import Prediction
+
+
+class Reference(Predictor):
+    """Eager float32 PyTorch on the untouched network: decode, then infer, one input at a time."""
+
+    def __init__(self, adapter: Adapter, device: str = "cpu") -> None:
+        self._adapter, self._device = adapter, torch.device(device)
+        self._network = adapter.network.to(self._device).eval()
+
+    def stream(self, images: Iterable[ImageLike]) -> Iterator[Prediction]:
+        preprocessing = self._adapter.blueprint.preprocessing
+        for image in images:
+            canvas = lay_out(read_pixels(image, preprocessing.colour), preprocessing)
+            parts = []
+            for tile in canvas.tiles:
+                planes = torch.from_numpy(tile_input(canvas, tile, preprocessing)).permute(2, 0, 1)
+                batch = planes[None].clone(memory_format=torch.contiguous_format)
+                with torch.no_grad(), true_float32(self._device):
+                    parts += self._adapter.decode(self._network(batch.to(self._device)), tile.size)
+            yield stitch(canvas, parts)
