@@ -8,32 +8,51 @@ only what one box on a changed image explains.
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
+from bench.records.results import ModelResult
 from bench.report.labels import finite
 from bench.report.pairing import Counts
+from bench.report.standings import value
 
 Metrics = Mapping[str, float | None]
 RECALL_POINTS = 101
 """COCO samples precision at this many recalls, so one hit can cost a whole step."""
 
 
-def counts_boxes(counts: Counts, metrics: Metrics) -> bool:
-    """Whether a model is a detector: it has box metrics, or its counts are all whole."""
+@dataclass(frozen=True)
+class Flips:
+    """What may flip in one model."""
+
+    boxes: int
+    tail: float = 0
+    """The precision where its curve ends, if it has hits under the score threshold.
+
+    Their flips show in no count.
+    """
+
+
+def flips_of(model: ModelResult, counts: Counts, boxes: int) -> Flips:
+    """Only a detector has boxes to flip: it has box metrics, or its counts are all whole."""
     both = np.concatenate([counts.before, counts.after])
     whole = bool(np.isfinite(both).all() and (both == np.round(both)).all())
-    return whole or any(finite(metrics.get(name)) for name in ("precision", "recall", "ap50"))
+    recall = value(model, "recall")
+    if recall is None or not model.curves:
+        return Flips(boxes if whole or recall is not None else 0)
+    curve = zip(model.curves.recall, model.curves.precision, strict=False)
+    return Flips(boxes, min((p for r, p in curve if r > recall and p > 0), default=0))
 
 
-def room(counts: Counts, before: Metrics, after: Metrics, boxes: int) -> dict[str, float]:
-    """The most that `boxes` flips can worsen each metric on these images."""
+def room(counts: Counts, before: Metrics, after: Metrics, flips: Flips) -> dict[str, float]:
+    """The most that the flips can worsen each metric on these images."""
     known = np.isfinite(counts.change)
-    if not known.any():
+    if not (flips.boxes and known.any()):
         return {}
     counts = Counts(counts.truth[known], counts.before[known], counts.after[known])
-    one = _count_room(counts) | _box_room(counts, before, after, boxes)
-    return {metric: boxes * effect for metric, effect in one.items()}
+    one = _count_room(counts) | _box_room(counts, before, after, flips)
+    return {metric: flips.boxes * effect for metric, effect in one.items()}
 
 
 def may_lose_precision(counts: Counts, precision: float, boxes: int) -> bool:
@@ -62,15 +81,18 @@ def _count_room(counts: Counts) -> dict[str, float]:
     return found
 
 
-def _box_room(counts: Counts, before: Metrics, after: Metrics, boxes: int) -> dict[str, float]:
+def _box_room(counts: Counts, before: Metrics, after: Metrics, flips: Flips) -> dict[str, float]:
     people = max(1.0, float(counts.truth.sum()))
+    counted = max(1.0, float(counts.before.sum()))
     old, new = before.get("recall"), after.get("recall")
     hits = round(abs(old - new) * people) if finite(old) and finite(new) else 0
-    moved = float(np.abs(counts.after - counts.before).sum())
+    shown = max(hits, float(np.abs(counts.after - counts.before).sum()))
+    # A hit that turns false costs its own recall, some precision at every later rank, and
+    # perhaps a step of the recall grid. That much is allowed only if no more than the flip shows.
     ap = 1 / people
-    if 0 < max(hits, moved) <= boxes:
-        # A confident hit that turns false also lowers the precision at every later rank. That
-        # much room is given only when nothing but the flip shows.
+    if 0 < shown <= flips.boxes:
         ap = (1 + math.log(people)) / people + 1 / RECALL_POINTS
-    precision = 1 / max(1.0, float(counts.before.sum()))
-    return {"precision": precision, "recall": 1 / people, "ap50": ap, "ap": ap}
+    elif shown == 0 and flips.tail and finite(old):
+        later = math.log1p(people * max(0, 1 - old) / counted)
+        ap = (1 + later) / people + flips.tail / RECALL_POINTS
+    return {"precision": 1 / counted, "recall": 1 / people, "ap50": ap, "ap": ap}

@@ -49,9 +49,9 @@ def check_model(name: str, pairing: Pairing, limits: Tolerances, latency: bool) 
         fate = f"{new.status}: {new.reason or 'no reason recorded'}" if new else "missing"
         return [Check(name, "all", "status", "fail", f"scored in the baseline, now {fate}")]
     checks = list(_counts(name, pairing))
-    detector = borderline.counts_boxes(pairing.counts(name), old.metrics)
+    flips = borderline.flips_of(old, pairing.counts(name), limits.borderline_boxes)
     for level in dict.fromkeys([*_levels(old), *_levels(new)]):
-        checks += _level(name, level, pairing, limits, limits.borderline_boxes * detector)
+        checks += _level(name, level, pairing, limits, flips)
     if latency and old.timing:
         after = new.timing.seconds_per_image * 1000 if new.timing else None
         check = Check(
@@ -87,18 +87,18 @@ def _counts(name: str, pairing: Pairing) -> Iterator[Check]:
 
 
 def _level(
-    name: str, level: str, pairing: Pairing, limits: Tolerances, boxes: int
+    name: str, level: str, pairing: Pairing, limits: Tolerances, flips: borderline.Flips
 ) -> Iterator[Check]:
     old, new = (scores(run.models[name], level) for run in (pairing.baseline, pairing.candidate))
     if new is None:
         yield Check(name, level, "status", "fail", "the level is missing from the candidate")
         return
     before, after, counts = old.metrics if old else {}, new.metrics, pairing.counts(name, level)
-    room = borderline.room(counts, before, after, boxes) if boxes else {}
+    room = borderline.room(counts, before, after, flips)
     for metric in before | after:
         check = Check(name, level, metric, "shown", "", before.get(metric), after.get(metric))
         better = describe(metric).better
-        if _lost_its_boxes(check, new, counts, boxes):
+        if _lost_its_boxes(check, new, counts, flips.boxes):
             yield replace(check, verdict="pass", reason="no box is left to be right or wrong")
         elif broken := _unusable(check, new.undefined.get(metric, "")):
             yield broken

@@ -32,7 +32,7 @@ def show(sheet: Sheet) -> None:
         return
     numeric = sheet.numeric()
     columns = [
-        _column(column.label, [row[place] for row in sheet.rows], numeric[place])
+        _column(column.heading, [row[place] for row in sheet.rows], numeric[place])
         for place, column in enumerate(sheet.columns)
     ]
     widths = [cell_len(column[0]) + len(GAP) for column in columns]

@@ -35,13 +35,13 @@ def csv(sheet: Sheet) -> str:
     columns: list[list[Cell]] = []
     for place, column in enumerate(sheet.columns):
         cells = [row[place] for row in sheet.rows]
-        columns.append([column.label, *(cell.value for cell in cells)])
+        columns.append([column.heading, *(cell.value for cell in cells)])
         if any(cell.tag for cell in cells):
             columns.append(["Role", *(cell.tag or "model" for cell in cells)])
         if any(cell.interval for cell in cells):
             for side, end in enumerate(("low", "high")):
                 ends = (cell.interval[side] if cell.interval else None for cell in cells)
-                columns.append([f"{column.label} {end}", *ends])
+                columns.append([f"{column.heading} {end}", *ends])
     header, *rows = zip(*columns, strict=True)
     return csv_text(header, rows)
 
@@ -82,5 +82,5 @@ def _written(
         text = bold(escape(cell.text)) if cell.best else escape(cell.text)
         return " ".join(filter(None, (text, cell.spread, cell.tag and f"({cell.tag})")))
 
-    header = [escape(column.label) for column in sheet.columns]
+    header = [escape(column.heading) for column in sheet.columns]
     return [header, *([write(cell) for cell in row] for row in sheet.rows)]

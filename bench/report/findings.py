@@ -91,7 +91,7 @@ def _standing(results: Results, level: str, metric: str = "mae") -> str:
     pairs = against(results, leader, metric, level)
     verdicts = {name: pairs[name].verdict if name in pairs else "untested" for name, _ in rivals}
     wordings = {
-        "noise": "Its lead over {} is within noise.",
+        "noise": "The gap to {} is within noise.",
         "second": "It is clearly ahead of {}.",
         None: "Too few images to tell it from {}.",
         "untested": "The gap to {} was not tested.",
@@ -104,12 +104,12 @@ def _standing(results: Results, level: str, metric: str = "mae") -> str:
 
 
 def _by_count(results: Results) -> str:
-    best = [
-        f"{ranked[0][0]} ({level})"
-        for level in levels(results, "count")
-        if len(ranked := ranking(results, "mae", f"count.{level}")) > 1
-    ]
-    return f"In the levels by count, the leaders are {joined(best)}." if best else ""
+    led: dict[str, list[str]] = {}
+    for level in levels(results, "count"):
+        if len(ranked := ranking(results, "mae", f"count.{level}")) > 1:
+            led.setdefault(ranked[0][0], []).append(level)
+    leads = "; ".join(f"{name} leads on {joined(where)}" for name, where in led.items())
+    return f"With images grouped by count, {leads}." if led else ""
 
 
 def _others(results: Results) -> list[str]:

@@ -15,6 +15,8 @@ from bench.report.layout import Panel, Section, with_content
 MAX_ROWS = 60
 """Keeps a summary within the 65,536 characters of a pull request's comment."""
 MAX_MOVES = 10
+MAX_CELLS = 50_000
+"""More than a report's, as this page has no gallery to leave room for."""
 
 
 def print_outcome(outcome: Outcome) -> None:
@@ -90,6 +92,7 @@ def outcome_html(outcome: Outcome) -> str:
         "gate.html",
         with_content(sections),
         model_styles([outcome.baseline, outcome.candidate]),
+        max_cells=MAX_CELLS,
         outcome=outcome,
         headline=tables.headline(outcome),
         subject=tables.subject(outcome),

@@ -25,11 +25,15 @@ SCRIPTS = ("tables.js", "charts.js", "gallery.js", "page.js")
 MAX_CELLS = 2000
 """In one table of the page."""
 MAX_PAGE_CELLS = 15_000
-"""In all of them."""
+"""In all of them, which keeps their markup to about 2 MB."""
 
 
 def render(
-    template: str, sections: Sequence[Section], styles: dict[str, Style], **content: Any
+    template: str,
+    sections: Sequence[Section],
+    styles: dict[str, Style],
+    max_cells: int = MAX_PAGE_CELLS,
+    **content: Any,
 ) -> str:
     """Fill a template; Plotly is included only if there is a chart."""
     panels = [panel for section in sections for panel in section.panels]
@@ -37,7 +41,7 @@ def render(
     script = "\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in SCRIPTS)
     hashes = (hashlib.sha256(code).digest() for code in (script.encode(), library) if code)
     allowed = " ".join(f"'sha256-{_base64(digest)}'" for digest in hashes)
-    cells = _cell_limit([sheet for panel in panels for sheet in panel.sheets])
+    cells = _cell_limit([sheet for panel in panels for sheet in panel.sheets], max_cells)
     return fragment(
         template,
         sections=sections,
@@ -89,10 +93,10 @@ def _data(content: object) -> Markup:
     return Markup(to_json(content, inf_nan_mode="null").decode().replace("<", "\\u003c"))
 
 
-def _cell_limit(sheets: Sequence[Sheet]) -> int:
+def _cell_limit(sheets: Sequence[Sheet], total: int) -> int:
     """The most cells that each table may keep for all of them to fit."""
     sizes = [len(sheet.rows) * len(sheet.columns) for sheet in sheets]
     limit = MAX_CELLS
-    while limit > 100 and sum(min(size, limit) for size in sizes) > MAX_PAGE_CELLS:
+    while limit > 100 and sum(min(size, limit) for size in sizes) > total:
         limit = limit * 9 // 10
     return limit

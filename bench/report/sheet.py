@@ -28,6 +28,13 @@ class Column:
     label: str
     hint: str = ""
     better: Better = None
+    detail: str = ""
+    """Shown beneath the label where there is room, and otherwise after it."""
+
+    @property
+    def heading(self) -> str:
+        """The label and its detail on one line."""
+        return f"{self.label} ({self.detail})" if self.detail else self.label
 
 
 @dataclass(frozen=True)
@@ -64,9 +71,16 @@ class Sheet:
         note = f"{self.note} Only the first {most:,} of {len(self.rows):,} rows are shown."
         return replace(self, rows=self.rows[:most], note=note.strip())
 
-    def without_intervals(self) -> "Sheet":
-        """The values alone."""
-        rows = [[replace(cell, interval=None, spread="") for cell in row] for row in self.rows]
+    def with_intervals_on(self, *labels: str) -> "Sheet":
+        """Leave the intervals of all other columns unwritten."""
+        kept = [column.label in labels for column in self.columns]
+        rows = [
+            [
+                cell if keep else replace(cell, spread="")
+                for cell, keep in zip(row, kept, strict=True)
+            ]
+            for row in self.rows
+        ]
         return replace(self, rows=rows)
 
     def with_best(self, competing: list[bool]) -> "Sheet":
@@ -91,7 +105,7 @@ def entry(value: Cell, metric: str = "", interval: Interval | None = None, hint:
     return Entry(value, number(value, metric), interval, span(interval, metric), hint)
 
 
-def metric_column(metric: str, label: str = "") -> Column:
+def metric_column(metric: str, label: str = "", detail: str = "") -> Column:
     """The heading of a column of one metric."""
     about = describe(metric)
-    return Column(label or about.label, about.meaning, about.better)
+    return Column(label or about.label, about.meaning, about.better, detail)

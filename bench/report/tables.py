@@ -44,7 +44,7 @@ def further_metrics(results: Results) -> Sheet:
 def by_level(results: Results, split: str, metric: str) -> Sheet:
     """One metric on each congestion level of a split."""
     models, sizes = scored(results), levels(results, split)
-    columns = [metric_column(metric, f"{k} ({counted(n, 'image')})") for k, n in sizes.items()]
+    columns = [metric_column(metric, k, counted(n, "image")) for k, n in sizes.items()]
     rows = [
         [_score(model.congestion.get(split, {}).get(level), metric) for level in sizes]
         for model in models.values()
@@ -103,7 +103,7 @@ def differences(results: Results, level: str) -> Sheet:
             entry(pair.second),
             entry(describe(pair.metric).label),
             entry(pair.difference, pair.metric, pair.interval),
-            entry(pair.p_value),
+            _p_value(pair.p_value),
             entry(_verdict(pair)),
         ]
         for pair in results.comparisons
@@ -158,6 +158,10 @@ def _spent(budget: Budget) -> str:
         f"{budget.recipe}, seed {budget.seed}: {counted(budget.steps, 'step')}, "
         f"{counted(budget.examples, 'example')}, {budget.minutes:.1f} min on {budget.device}"
     )
+
+
+def _p_value(p: float | None) -> Entry:
+    return Entry(p, "<0.001") if p is not None and p < 0.001 else entry(p)
 
 
 def _verdict(pair: Comparison) -> str:

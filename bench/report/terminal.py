@@ -13,9 +13,9 @@ def print_results(results: Results) -> None:
     people = "" if data.people is None else f", {counted(data.people, 'person', 'people')}"
     generated = " (generated scenes)" if data.generated else ""
     say(f"{data.name}, {data.split}{generated}: {counted(data.images, 'image')}{people}")
-    show(tables.leaderboard(results))
+    show(tables.leaderboard(results).with_intervals_on("MAE", "AP50", "mIoU"))
     for split, metric in (("density", "mae"), *HEADLINE.items()):
-        show(tables.by_level(results, split, metric).without_intervals())
+        show(tables.by_level(results, split, metric).with_intervals_on())
     show(tables.published(results))
     show(tables.seeds(results))
     for key, study in results.studies.items():

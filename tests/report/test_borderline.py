@@ -7,9 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bench.records.results import Results
+from bench.data.sample import Dataset, Sample
+from bench.records.prediction import Prediction
+from bench.records.results import Provenance, Results
+from bench.records.settings import Scoring
 from bench.report.gate import compare
 from bench.report.tolerances import load_tolerances
+from bench.scoring.run import Entry, score_run
 
 PERFECT = {"yolov3": 0.0}
 
@@ -91,3 +95,44 @@ def test_precision_may_become_undefined_with_the_last_box(runs, boxes, precision
         run["models"]["yolov3"]["counts"][-2:] = [count, 0]
         run["models"]["yolov3"]["congestion"]["density"]["high"]["precision"] = value
     assert failed(old, new) == ({"precision"} if fails else set())
+
+
+def scored(samples, found):
+    return score_run(
+        Dataset("boxes", {"test": samples}),
+        "test",
+        samples,
+        {
+            "detector": Entry(
+                lambda s: Prediction(boxes=found[s.id][:, :4], scores=found[s.id][:, 4])
+            )
+        },
+        settings=Scoring(resamples=100),
+        provenance=Provenance(created="", command="", suite=""),
+        train_mean=None,
+        warnings=[],
+        folder=None,
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_flips_through_the_real_scorer(seed):
+    random = np.random.default_rng(seed)
+    samples, found = [], {}
+    for image, people in enumerate([0, 1, 1, 2, 5, 9, 20, 40]):
+        cells = random.choice(64, people, replace=False)
+        centres = np.stack(divmod(cells, 8), axis=1) * 24.0 + 20
+        boxes = np.hstack([centres - 6, centres + 6])
+        samples.append(Sample(f"test/{image}", size=(224, 224), points=centres, boxes=boxes))
+        scores = random.uniform(0.55 - 0.1 * seed, 1, (people, 1))
+        found[f"test/{image}"] = np.vstack([np.hstack([boxes, scores]), [1, 1, 9, 9, 0.4999]])
+    baseline = scored(samples, found)
+    for image in ("test/0", "test/1", "test/4", "test/7"):
+        rows = found[image]
+        risen, unmatched = rows.copy(), rows.copy()
+        risen[-1, 4] = 0.5001
+        unmatched[0, [0, 2]] += 5
+        for flipped in (risen, unmatched, rows[1:]):
+            assert compare(baseline, scored(samples, found | {image: flipped})).failures == []
+    crowded = found["test/7"]
+    assert not compare(baseline, scored(samples, found | {"test/7": crowded[4:]})).passed
