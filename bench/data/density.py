@@ -96,7 +96,8 @@ def _cell_masses(
     own_row = np.arange(len(cumulative))[:, None] * (window + 1)
 
     def mass_before(pixel_edges: NDArray[np.int64]) -> NDArray[np.float64]:
-        return cumulative.take((pixel_edges - starts[:, None]).clip(0, window) + own_row)
+        places: NDArray[np.int64] = (pixel_edges - starts[:, None]).clip(0, window)
+        return cumulative.take(places + own_row)
 
     before = mass_before(whole)
     if (touched != whole).any():

@@ -44,7 +44,7 @@ class Bootstrap:
 
     def sums(self, values: NDArray[Any]) -> Draws:
         """Draws of the sum over images, which are the first axis. Float32 stays float32."""
-        kind = np.float32 if values.dtype == np.float32 else np.float64
+        kind: np.dtype[Any] = values.dtype if values.dtype == np.float32 else np.dtype(np.float64)
         columns = values.reshape(len(values), math.prod(values.shape[1:])).astype(kind, copy=False)
         if self.by == "scene":
             by_scene = np.zeros((self.units, columns.shape[1]), kind)

@@ -38,7 +38,7 @@ class Axis:
 
     def cell_at(self, positions: NDArray[Any]) -> NDArray[np.intp]:
         """The cell that holds each position, or the nearest one."""
-        return np.clip(positions / self.stride, 0, self.cells - 1).astype(np.intp)
+        return np.asarray(np.clip(positions / self.stride, 0, self.cells - 1), np.intp)
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def summed(cells: NDArray[Any], source: Grid, target: Grid) -> NDArray[np.float3
     cells = cells.astype(np.float32, copy=False)
     if source == target:
         return cells
-    return _shares(source.y, target.y).T @ cells @ _shares(source.x, target.x)
+    return np.asarray(_shares(source.y, target.y).T @ cells @ _shares(source.x, target.x))
 
 
 def averaged(cells: NDArray[Any], source: Grid, target: Grid) -> NDArray[np.float32]:
@@ -88,7 +88,7 @@ def averaged(cells: NDArray[Any], source: Grid, target: Grid) -> NDArray[np.floa
     cells = cells.astype(np.float32, copy=False)
     if source == target:
         return cells
-    return _shares(target.y, source.y) @ cells @ _shares(target.x, source.x).T
+    return np.asarray(_shares(target.y, source.y) @ cells @ _shares(target.x, source.x).T)
 
 
 def nearest(cells: NDArray[T], source: Grid, target: Grid) -> NDArray[T]:

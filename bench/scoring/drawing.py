@@ -1,12 +1,13 @@
 """Pictures of labels and predictions. Positions are in the full image's pixels throughout."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageEnhance, ImageFont
 
 from bench.data.images import Pixels
 from bench.data.masks import CLASSES
@@ -28,7 +29,7 @@ CLASS_COLOURS: dict[str, Colour] = {
     "sidewalk": (86, 180, 233),
     "vehicle": (240, 228, 66),
     "road": (0, 114, 178),
-    "background": (120, 120, 120),
+    "background": (150, 150, 150),
 }
 PEAK_AREA = 100 * 100
 """Heat maps are scaled in people per this many pixels."""
@@ -71,6 +72,20 @@ class Canvas:
         """Another canvas with what has been drawn so far."""
         return Canvas(self.picture.copy(), self.window)
 
+    def mute(self) -> None:
+        """Take most of the colour out of the picture, so that an overlay's own stands out."""
+        self.picture.paste(ImageEnhance.Color(self.picture).enhance(0.25))
+
+    def legend(self, colours: Mapping[str, Colour]) -> None:
+        """Name the colours along the bottom edge."""
+        pen, font = ImageDraw.Draw(self.picture), ImageFont.load_default(13 * self._line)
+        left, bottom = 0.0, self.picture.height
+        for label, colour in colours.items():
+            right = left + pen.textlength(label, font) + 8
+            pen.rectangle((left, bottom - 18 * self._line, right, bottom), fill=(20, 20, 20))
+            pen.text((left + 4, bottom - 15 * self._line), label, colour, font)
+            left = right
+
     def boxes(self, boxes: Rows, colour: Colour = HIT) -> None:
         """Outline N×4 boxes, just outside their edges so that a small person stays in sight."""
         pen, width = ImageDraw.Draw(self.picture), self._line
@@ -86,9 +101,12 @@ class Canvas:
     def heat(
         self, density: NDArray[np.float32], stride: tuple[float, float], peak: float | None = None
     ) -> None:
-        """Lay a heat map over, brightest from `peak` (by default its own) upwards."""
+        """Lay a heat map over, brightest from `peak` (by default its own) upwards.
+
+        The scale is a square root, so that a lone person still shows beside a crowd.
+        """
         peak = peak or density_peak(density, stride) or 1.0
-        levels = (density * (255 * PEAK_AREA / (stride[0] * stride[1] * peak))).clip(0, 255)
+        levels = 255 * np.sqrt((density * (PEAK_AREA / (stride[0] * stride[1] * peak))).clip(0, 1))
         self._lay(levels.astype(np.uint8), stride, _HEAT, Image.Resampling.BILINEAR)
 
     def classes(self, class_map: NDArray[np.uint8], stride: tuple[float, float] = (1, 1)) -> None:

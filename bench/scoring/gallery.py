@@ -10,13 +10,21 @@ import numpy as np
 from PIL import Image
 
 from bench.data.sample import Sample
-from bench.errors import BenchError
 from bench.files import atomic_write
 from bench.metrics.grids import COMMON_STRIDE, Grid
 from bench.records.prediction import Prediction
 from bench.records.results import GalleryItem
 from bench.records.settings import Scoring
-from bench.scoring.drawing import FALSE, HIT, IGNORED, MISS, PEAK_AREA, Canvas, density_peak
+from bench.scoring.drawing import (
+    CLASS_COLOURS,
+    FALSE,
+    HIT,
+    IGNORED,
+    MISS,
+    PEAK_AREA,
+    Canvas,
+    density_peak,
+)
 from bench.scoring.levels import Levels
 from bench.scoring.tally import Tally
 from bench.scoring.truth import Truth, true_counts
@@ -62,8 +70,8 @@ def write_gallery(
         try:
             truth = Truth(samples[index], settings)
             items.append(studio.item(f"gallery/{number:02}", truth, shown[index], reasons))
-        except BenchError as error:
-            problems.append(f"Left out of the gallery: {error}")
+        except Exception as error:  # a thumbnail is never worth losing the scores for
+            problems.append(f"{samples[index].id} is left out of the gallery: {error}")
     return items, problems
 
 
@@ -110,13 +118,17 @@ class _Studio:
         stride = (COMMON_STRIDE, COMMON_STRIDE)
         lone_person = PEAK_AREA / (2 * math.pi * truth.settings.kernel.sigma**2)
         peak = (0 if truth.density is None else density_peak(truth.density, stride)) or lone_person
-        labelled = blank.copy()
+        muted = blank.copy()
+        muted.mute()
+        labelled = muted.copy()
         if heated and truth.density is not None:
             labelled.heat(truth.density, stride, peak)
         labelled.labels(sample)
+        if sample.mask is not None:
+            labelled.legend(CLASS_COLOURS)
         overlays = {}
         for number, name in enumerate(names):
-            overlay = blank.copy()
+            overlay = muted.copy()
             _draw(overlay, truth, self.models[name].predictions(sample), peak)
             overlays[name] = self._save(overlay, f"{stem}-model-{number}.jpg")
         return GalleryItem(
@@ -153,9 +165,14 @@ def _draw(canvas: Canvas, truth: Truth, prediction: Prediction, peak: float) -> 
         return
     boxes, sure = prediction.boxes[truth.to_match(prediction.boxes)], matches.scores >= threshold
     canvas.boxes(boxes[sure & ~matches.hit[-1] & ~matches.false[-1]], IGNORED)
-    canvas.boxes(boxes[sure & matches.hit[-1]], HIT)
-    canvas.boxes(truth.boxes[matches.found_at < threshold], MISS)
-    canvas.boxes(boxes[sure & matches.false[-1]], FALSE)
+    kinds = (
+        ("hit", boxes[sure & matches.hit[-1]], HIT),
+        ("missed", truth.boxes[matches.found_at < threshold], MISS),
+        ("false", boxes[sure & matches.false[-1]], FALSE),
+    )
+    for _, chosen, colour in kinds:
+        canvas.boxes(chosen, colour)
+    canvas.legend({f"{len(chosen)} {kind}": colour for kind, chosen, colour in kinds})
 
 
 def _window(sample: Sample, size: tuple[int, int], side: float) -> tuple[int, int, int, int] | None:

@@ -171,7 +171,7 @@ def _summarise(
     }
     comparisons = []
     for level, images in groups.items():
-        part = [samples[index] for index in images]
+        part = [samples[index] for index in images.tolist()]
         bootstrap = Bootstrap([s.scene for s in part], settings.resamples, settings.seed)
         draws = {name: tally.draws(images, bootstrap) for name, tally in tallies.items()}
         for name, tally in tallies.items():

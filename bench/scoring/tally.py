@@ -158,9 +158,9 @@ class Tally:
             mae=(self._threshold_errors[:shown] / max(self._thresholded, 1)).tolist(),
         )
 
-    def badness(self) -> NDArray[np.float64]:
+    def badness(self) -> Draws:
         """How wrong each image is: by count, else by share of pixels; NaN without labels."""
-        errors = np.abs(self.counts - self.truth)
+        errors: Draws = np.abs(self.counts - self.truth)
         if np.isnan(errors).all() and "class_map" in self.gives:
             upsampled = self.confusions[:, 0]
             return 1 - ratio(upsampled.trace(axis1=1, axis2=2), upsampled.sum(axis=(1, 2)))

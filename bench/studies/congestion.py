@@ -87,7 +87,7 @@ def _relative(results: Results) -> Table:
 
 def _by_level(results: Results, split: str) -> Table:
     rows: list[Row] = [
-        {"model": name, "level": level, "images": scores.images}
+        Row(model=name, level=level, images=scores.images)
         | metric_cells(scores, HEADLINES[split], "mae")
         for name in values_of(results, "mae")
         for level, scores in results.models[name].congestion.get(split, {}).items()

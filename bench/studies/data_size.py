@@ -26,7 +26,7 @@ def data_size_study(results: Results, cells: Cells) -> Study:
     """`cells` gives each entry's model, and the images and people that it was trained on."""
     cells = dict(sorted(cells.items(), key=lambda item: item[1]))
     rows: list[Row] = [
-        {"model": model, "images": images, "people": people} | scores
+        Row(model=model, images=images, people=people) | scores
         for name, (model, images, people) in cells.items()
         if (
             scores := metric_cells(results.models[name], "rel_mae", "mae", "recall", "ap50", "miou")

@@ -228,7 +228,7 @@ def _pooling(
             after = absolute_errors(results, masked_counts)
             change = mae_change(bootstrap, after, before)
             rows.append(
-                {"model": effect.name, "kernel": kernel, "mae": float(np.nanmean(after))}
+                Row(model=effect.name, kernel=kernel, mae=float(np.nanmean(after)))
                 | bounded("mae_change", change.value, change.interval)
             )
     note = (

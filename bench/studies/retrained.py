@@ -19,7 +19,7 @@ FIGURE = Figure(
 def retrained_study(by_subset: Mapping[str, Results]) -> Study:
     """Compare the models within each subset, given each subset's results on its own test part."""
     rows: list[Row] = [
-        {"model": name, "subset": subset, "images": part.data.images, "people": part.data.people}
+        Row(model=name, subset=subset, images=part.data.images, people=part.data.people)
         | metric_cells(part.models[name], "rel_mae", "mae", "rmse", "precision", "recall")
         for subset, part in by_subset.items()
         for name in values_of(part, "mae")

@@ -75,7 +75,11 @@ def switching_oracle(results: Results, validation: Results | None) -> Switching:
         )
     change, mae = mae_change(bootstrap_of(results), after, before), float(np.nanmean(after))
     note = f"Chosen by validation MAE. The best single model there is {single}."
-    values = {"single_model": single, "single_model_mae": counters[single], "switching_mae": mae}
+    values: Row = {
+        "single_model": single,
+        "single_model_mae": counters[single],
+        "switching_mae": mae,
+    }
     sentence = (
         f"On validation images {single} is best at every level, so switching would gain nothing."
         if all(row["model"] == single for row in rows)

@@ -31,8 +31,8 @@ def _findings(results: Results, cells: Mapping[str, tuple[str, str]]) -> Iterato
             continue
         best, *rest = sorted(own, key=errors.__getitem__)
         others = [
-            f"{errors[name]:.2f} when trained on {cells[name][1]} ({certainty(results, best, name)})"
-            for name in rest
+            f"{errors[other]:.2f} on {cells[other][1]} ({certainty(results, best, other)})"
+            for other in rest
         ]
         lead = f"{model} has an MAE of {errors[best]:.2f} when trained on {cells[best][1]}"
         yield f"{lead}, against {', '.join(others)}." if others else f"{lead}."

@@ -1,0 +1,184 @@
+import csv
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from bench.config import validate
+from bench.data.images import ImageFile
+from bench.data.sample import Dataset, Sample
+from bench.errors import BenchError
+from bench.records.prediction import Prediction
+from bench.records.results import Card, ModelResult, Results
+from bench.records.settings import Scoring
+from bench.scoring import gallery
+from bench.scoring.comparisons import family
+from bench.scoring.files import write_results
+from bench.scoring.run import Entry
+
+
+@pytest.fixture
+def samples():
+    """Twelve images each of 2 and of 4 people on one spot, and three of 8."""
+    sizes = [2] * 12 + [4] * 12 + [8] * 3
+    return [
+        Sample(f"test/{number}", size=(64, 64), points=np.full((people, 2), 30.0))
+        for number, people in enumerate(sizes)
+    ]
+
+
+def off_by(error):
+    return lambda sample: Prediction(count=sample.count + error(int(sample.id[5:])))
+
+
+def test_levels_baseline_and_verdicts(samples, score):
+    models = {
+        "steady": off_by(lambda n: 1 + n % 2),
+        "twin": off_by(lambda n: 2 - n % 2),
+        "crowd-shy": off_by(lambda n: n % 3 / 10 + (n >= 12) * 9),
+    }
+    results = score(samples, models, train_mean=3)
+    assert (results.models["constant"].role, results.models["constant"].counts[0]) == (
+        "baseline",
+        3,
+    )
+    levels = results.models["crowd-shy"].congestion["density"]
+    assert [(level.images, level.people) for level in levels.values()] == [
+        (12, 24),
+        (12, 48),
+        (3, 24),
+    ]
+    assert [level.metrics["mae"] for level in levels.values()] == pytest.approx([0.1, 9.1, 9.1])
+    pairs = {(p.first, p.second, p.level): p for p in results.comparisons}
+    assert pairs["steady", "twin", "all"].verdict == "noise"
+    assert pairs["steady", "crowd-shy", "density.low"].verdict == "second"
+    assert pairs["steady", "crowd-shy", "density.medium"].verdict == "first"
+    thin = pairs["steady", "crowd-shy", "density.high"]
+    assert (thin.images, thin.verdict, thin.p_value) == (3, None, None)
+    assert any("high by density (3)" in warning for warning in results.warnings)
+    assert results == score(samples, models, train_mean=3)
+
+
+def test_more_pairs_weaken_each_p_value(samples, score):
+    two = {"a": off_by(lambda n: n % 3), "b": off_by(lambda n: n % 5)}
+    alone = score(samples, two).comparisons[0]
+    among = score(samples, two | {"c": two["a"]}).comparisons[0]
+    assert among.p_value == pytest.approx(3 * alone.p_value)
+    assert among.interval == alone.interval
+
+
+def test_masked_models_meet_their_counter_unless_they_lead():
+    losses = {"a": 5, "b": 6, "a+s": 5.1, "b+s": 6.1, "a+truth": 1, "c+s": 7}
+    roles = dict.fromkeys(losses, "model") | {"a+truth": "oracle"}
+    plain = {("a", "b"), ("a", "c+s"), ("b", "c+s")}
+    own = {("a", "a+s"), ("b", "b+s"), ("a", "a+truth")}
+    assert set(family(losses, roles)) == plain | own | {("a", "b+s")}
+    leading = {("b", "a+s"), ("a+s", "b+s"), ("a+s", "c+s")}
+    assert set(family(losses | {"a+s": 4}, roles)) == plain | own | leading
+
+
+def test_given_cut_points_stand(samples, score):
+    results = score(samples, {"a": off_by(float)}, density_cuts=(3 / 121**2, 1.0))
+    levels = results.models["a"].congestion["density"]
+    assert {name: level.images for name, level in levels.items()} == {"low": 12, "medium": 15}
+    assert any("fewer levels" in warning for warning in results.warnings)
+    with pytest.raises(BenchError, match="lower one first"):
+        validate(Scoring, {"density_cuts": [2, 1]}, "suite.yaml")
+
+
+def test_a_failure_leaves_the_others_whole(samples, score):
+    def fickle(sample):
+        return Prediction(count=1) if sample is samples[5] else Prediction(boxes=[], scores=[])
+
+    skipped = ModelResult(status="skipped", reason="no weights")
+    good, nan = off_by(float), off_by(lambda n: np.nan if n == 20 else 0)
+    results = score(samples, {"nan": nan, "skipped": skipped, "fickle": fickle, "good": good})
+    assert [m.status for m in results.models.values()] == ["failed", "skipped", "failed", "ok"]
+    assert "test/20" in results.models["nan"].reason
+    assert "not finite" in results.models["nan"].reason
+    assert (results.models["nan"].metrics, results.comparisons) == ({}, [])
+    assert results.models["good"] == score(samples, {"good": good}).models["good"]
+
+
+def test_published_figures_stand_only_beside_their_own_data(samples, score):
+    entry = Entry(off_by(float), Card(adapter="mcnn"))
+
+    def published(name, scored=samples, split="test", model="ours"):
+        dataset = Dataset(name, {"test": samples, "train": samples})
+        return score(scored, {model: entry}, dataset, split=split).models[model].published
+
+    assert published("ShanghaiTech B").metrics == {"mae": 26.4, "rmse": 41.3}
+    assert published("toy") is None
+    assert published("ShanghaiTech B", split="train") is None
+    assert published("ShanghaiTech B", samples[:5]) is None
+    assert published("ShanghaiTech B", model="ours+truth") is None
+
+
+def test_scenes_and_generated_data_are_declared(score):
+    samples = [Sample(f"test/{n}", total=n, scene=str(n // 2)) for n in range(24)]
+    dataset = Dataset("toy", {}, generated=True, notes=["Read as counts."])
+    results = score(samples, {"a": off_by(float)}, dataset)
+    assert (results.data.resampled_by, results.data.scenes) == ("scene", 12)
+    assert results.models["a"].congestion["count"]["high"].resampled_by == "image"
+    assert "not real-world accuracy" in results.warnings[0]
+    assert "Read as counts." in results.warnings
+
+
+def test_files_round_trip_and_names_stay_text(samples, score, tmp_path):
+    results = score(samples, {"=1+1": off_by(lambda n: -1.5)}, folder=tmp_path)
+    write_results(results, tmp_path)
+    assert Results.model_validate_json((tmp_path / "results.json").read_bytes()) == results
+    with (tmp_path / "per_image.csv").open(newline="") as file:
+        header, first, *rest = csv.reader(file)
+    assert header[:5] == ["model", "image", "truth", "count", "error"]
+    assert (first[:5], len(rest)) == (["'=1+1", "test/0", "2", "0.5", "-1.5"], 26)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["per_image.csv", "results.json"]
+
+
+def pictured(folder, size, corner, images=1):
+    pixels = np.random.default_rng(0).integers(100, 130, size[::-1], np.uint8)
+    Image.fromarray(pixels).save(folder / "frame.jpg")
+    boxes = np.array([[0.0, 0, 20, 20], [60, 0, 80, 20]]) + corner * 2
+    file, points = ImageFile(folder / "frame.jpg"), boxes[:, :2] + 10
+    return [Sample(f"../{n}", file, size, points, boxes) for n in range(images)]
+
+
+def test_gallery_draws_hits_misses_and_false_boxes(score, tmp_path):
+    boxes = [[30, 30, 50, 50], [150, 30, 170, 50]], [0.9, 0.9]
+    samples = pictured(tmp_path, (200, 120), (30, 30))
+    results = score(samples, {"a/../b": lambda _: Prediction(None, *boxes)}, folder=tmp_path)
+    (item,) = results.gallery
+    with Image.open(tmp_path / item.overlays["a/../b"]) as image:
+        outlines = [image.getpixel((x, 29)) for x in (40, 100, 160)]
+    assert np.abs(np.subtract(outlines, [gallery.HIT, gallery.MISS, gallery.FALSE])).max() < 50
+
+
+def test_gallery_keeps_to_its_bytes_however_many_models(score, tmp_path, monkeypatch):
+    monkeypatch.setattr(gallery, "MAX_BYTES", 400_000)
+    samples = pictured(tmp_path, (240, 160), (30, 30), images=20)
+
+    def worst_on(number):
+        return lambda s: Prediction(density=np.full((4, 4), 9 if s is samples[number] else 0.1))
+
+    results = score(samples, {f"m{n}": worst_on(n) for n in range(20)}, folder=tmp_path)
+    for n, item in enumerate(results.gallery):
+        assert (item.image, item.reasons[0]) == (f"../{n}", f"worst for m{n}")
+        assert f"m{n}" in item.overlays
+    assert len(results.gallery) == 20
+    assert sum(path.stat().st_size for path in (tmp_path / "gallery").iterdir()) <= 400_000
+    score(samples[:1], {"m": worst_on(0)}, folder=tmp_path)
+    assert len(list((tmp_path / "gallery").iterdir())) == 3
+
+
+def test_a_large_frame_is_cropped_to_its_people(score, tmp_path):
+    samples = pictured(tmp_path, (3000, 1500), (2800, 1400))
+    (item,) = score(samples, {"a": lambda _: Prediction(count=1)}, folder=tmp_path).gallery
+    assert item.window == (3000 - 1536, 1500 - 1152, 3000, 1500)
+
+
+def test_an_unreadable_picture_costs_only_its_thumbnails(score, tmp_path):
+    samples = pictured(tmp_path, (64, 64), (0, 0))
+    (tmp_path / "frame.jpg").write_bytes(b"")
+    results = score(samples, {"a": lambda _: Prediction(count=1)}, folder=tmp_path)
+    assert (results.gallery, results.models["a"].metrics["mae"]) == ([], 1)
+    assert "frame.jpg" in results.warnings[-1]
