@@ -23,8 +23,8 @@ Styles = dict[str, Style]
 
 
 def standings(results: Results, metric: str, styles: Styles) -> Chart:
-    """Each model's score with its interval."""
-    models = _having(results, metric)
+    """Each model's score with its interval; a baseline would flatten them, so it is left out."""
+    models = {n: model for n, model in _having(results, metric).items() if model.role != "baseline"}
     series = []
     for row, (name, model) in enumerate(models.items()):
         score, interval = model.metrics[metric], model.intervals.get(metric)
@@ -41,7 +41,7 @@ def by_level(results: Results, split: str, metric: str, styles: Styles) -> Chart
     sizes, models = levels(results, split), _having(results, metric)
     shown, series = _shown(models), []
     for place, (name, model) in enumerate(models.items()):
-        shift = 0.3 * ((place + 0.5) / len(models) - 0.5)  # keeps the intervals apart
+        shift = 0.3 * ((place % len(shown) + 0.5) / len(shown) - 0.5)  # keeps the intervals apart
         points = [
             Point(
                 x + shift,
@@ -154,7 +154,9 @@ def gaps_to_leader(results: Results, metric: str, level: str, styles: Styles) ->
     """How far each model is behind the best one, image for image."""
     leader = next((name for name, _ in ranking(results, metric, level)), "")
     label = describe(metric).label
-    pairs = sorted(against(results, leader, metric, level).values(), key=lambda p: p.difference)
+    others = against(results, leader, metric, level)
+    pairs = [pair for name, pair in others.items() if results.models[name].role != "baseline"]
+    pairs.sort(key=lambda pair: abs(pair.difference))
     series = []
     for row, pair in enumerate(pairs):
         gap = f"{number(pair.difference, metric, sign=True)} {span(pair.interval, metric)}"

@@ -31,9 +31,10 @@ def show(sheet: Sheet) -> None:
     if not sheet.rows:
         return
     numeric = sheet.numeric()
+    depth = 2 if any(column.detail for column in sheet.columns) else 1
     columns = [
-        _column(column.heading, [row[place] for row in sheet.rows], numeric[place])
-        for place, column in enumerate(sheet.columns)
+        _column([c.label, c.detail][:depth], [row[place] for row in sheet.rows], numeric[place])
+        for place, c in enumerate(sheet.columns)
     ]
     widths = [cell_len(column[0]) + len(GAP) for column in columns]
     names = list(takewhile(lambda place: not numeric[place], range(len(columns) - 1))) or [0]
@@ -47,29 +48,29 @@ def show(sheet: Sheet) -> None:
     say(sheet.title)
     for block in blocks:
         lines = zip(*(columns[place] for place in block), strict=True)
-        filled = [
+        blanks = [
             all(row[place].value is None for place in block[len(names) :]) for row in sheet.rows
         ]
         if block is not blocks[0]:
             say()
-        for line, blank in zip(lines, [False, False, *filled], strict=True):
+        for line, blank in zip(lines, [False] * (depth + 1) + blanks, strict=True):
             if block is blocks[0] or not blank:
                 _line(GAP.join(line).rstrip())
     if sheet.note:
         say(sheet.note)
 
 
-def _column(label: str, entries: list[Entry], numeric: bool) -> list[str]:
+def _column(heading: list[str], entries: list[Entry], numeric: bool) -> list[str]:
     """A heading, a rule and the cells, all of one width."""
     room = max(len(cell.spread) for cell in entries)
-    texts = [visible(label)]
+    texts = [visible(line) for line in heading]
     for cell in entries:
         text = visible(cell.text) + (f" ({cell.tag})" if cell.tag else "")
         texts.append(f"{text} {cell.spread:<{room}}" if room else text)
     width = max(map(cell_len, texts))
     pads = [" " * (width - cell_len(text)) for text in texts]
     lines = [pad + text if numeric else text + pad for text, pad in zip(texts, pads, strict=True)]
-    return [lines[0], "-" * width, *lines[1:]]
+    return [*lines[: len(heading)], "-" * width, *lines[len(heading) :]]
 
 
 def _width() -> int:

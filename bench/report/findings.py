@@ -67,7 +67,7 @@ def _counting(results: Results) -> list[str]:
     details = []
     if interval := model.intervals.get("mae"):
         low, high = (number(end, "mae") for end in interval)
-        details.append(f"The 95% interval of that mean absolute error is {low} to {high}.")
+        details.append(f"The mean absolute error of {name} has a 95% interval of {low} to {high}.")
     if (share := value(model, "rel_mae")) is not None:
         details.append(f"The error is {share:.1%} of the average crowd.")
     if (bias := value(model, "bias")) is not None and abs(bias) > max(mae / 2, 0.005):
@@ -80,8 +80,8 @@ def _counting(results: Results) -> list[str]:
     ]
     return [
         headline,
-        " ".join(details),
         f"{_standing(results, 'all')} {_by_count(results)}".strip(),
+        " ".join(details),
     ]
 
 

@@ -21,7 +21,7 @@ CLASS_COLOURS = {
     "sidewalk": "#56b4e9",
     "vehicle": "#f0e442",
     "road": "#0072b2",
-    "background": "#787878",
+    "background": "#969696",
 }
 
 

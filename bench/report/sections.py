@@ -18,6 +18,7 @@ def model_styles(runs: Sequence[Results]) -> Styles:
     """Colours in the order of the last run's suite, so that they do not change with the ranks."""
     models = [item for run in reversed(runs) for item in run.models.items()]
     ran = [name for name, model in models if model.status == "ok"]
+    ran.sort(key=lambda name: "+" in name)  # the clearest colours go to unmasked models
     return colours.styles(ran, [name for name, model in models if model.role == "baseline"])
 
 
@@ -103,7 +104,8 @@ def _study(key: str, study: Study, styles: Styles) -> Section:
     ]
     sheets = [tables.study_table(f"study-{key}-{n}", table) for n, table in study.tables.items()]
     facts = {tables.heading(name): entry(cell, name).text for name, cell in study.values.items()}
-    panels = [Panel(charts=figures, sheets=sheets)]
+    tabs = [Panel(sheet.title.partition(" (")[0], sheets=[sheet]) for sheet in sheets]
+    panels = [Panel(charts=figures), *tabs]
     return Section(f"study-{key}", study.title, study.summary, panels, facts, is_study=True)
 
 

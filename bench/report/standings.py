@@ -24,11 +24,12 @@ def value(model: ModelResult, metric: str, level: str = "all") -> float | None:
 
 
 def scored(results: Results) -> dict[str, ModelResult]:
-    """The models that ran: counters by MAE, then segmenters by mIoU."""
+    """The models that ran: counters by MAE, segmenters by mIoU, then baselines and oracles."""
 
-    def order(item: tuple[str, ModelResult]) -> tuple[float, float]:
-        mae = value(item[1], "mae")
-        return math.inf if mae is None else mae, -(value(item[1], "miou") or 0)
+    def order(item: tuple[str, ModelResult]) -> tuple[float, ...]:
+        model, mae = item[1], value(item[1], "mae")
+        group = ("model", "baseline", "oracle").index(model.role)
+        return group, math.inf if mae is None else mae, -(value(model, "miou") or 0)
 
     return dict(sorted((i for i in results.models.items() if i[1].status == "ok"), key=order))
 

@@ -29,7 +29,9 @@ def study_chart(figure: Figure, table: Table, styles: dict[str, colours.Style]) 
     xs = [row[figure.x] for rows in kept.values() for row in rows]
     named = figure.kind == "bar" or not all(map(finite, xs))
     places = {x: place for place, x in enumerate(dict.fromkeys(xs))}
-    palette = styles if all(name in styles for name in names) else colours.styles(names)
+    palette = (
+        colours.styles((n for n in names if n not in styles), hues=colours.OTHER_HUES) | styles
+    )
     crowded = len(names) > MAX_SHOWN and len(xs) > len(places) and len(xs) > len(names)
     series = []
     for place, (name, rows) in enumerate(kept.items()):
@@ -43,7 +45,9 @@ def study_chart(figure: Figure, table: Table, styles: dict[str, colours.Style]) 
                 f"{y_title}: {number(y, figure.y)} {span(interval, figure.y)}",
             ]
             points.append(Point(places[x] if named else x, y, tooltip, interval))
-        shown = not crowded or place < MAX_SHOWN
+        # A baseline's large errors would flatten all the others.
+        baseline = place > 0 and palette[name].colour == colours.GREY
+        shown = not baseline and (not crowded or place < MAX_SHOWN)
         series.append(Series(name, palette[name], points, MODES[figure.kind], shown))
     x_axis = named_axis([entry(x).text for x in places], x_title) if named else axis(x_title)
     caption = f"Shows {len(xs):,} of {len(usable):,} points." if len(xs) < len(usable) else ""

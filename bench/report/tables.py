@@ -134,9 +134,13 @@ def study_table(key: str, table: Table) -> Sheet:
     bounded = [name for name in names if f"{name}_low" in names and f"{name}_high" in names]
     bounds = {f"{name}_{end}" for name in bounded for end in ("low", "high")}
     shown = [name for name in names if name not in bounds]
+    columns = [_whole_if_all([row.get(name) for row in table.rows]) for name in shown]
     rows = [
-        [entry(row.get(name), name, row_interval(row, name)) for name in shown]
-        for row in table.rows
+        [
+            entry(cell, name, row_interval(row, name))
+            for name, cell in zip(shown, cells, strict=True)
+        ]
+        for row, *cells in zip(table.rows, *columns, strict=True)
     ]
     return Sheet(key, table.title, [metric_column(n, heading(n)) for n in shown], rows, table.note)
 
@@ -151,6 +155,12 @@ def heading(key: str) -> str:
     """A study's column key in words: `masked_mae` as `masked MAE`."""
     words = [key] if key in METRICS else key.split("_")
     return " ".join(describe(word).label if word != "bias" else word for word in words)
+
+
+def _whole_if_all(cells: list[Cell]) -> list[Cell]:
+    """A column of counts needs no decimals, though it was stored as floats."""
+    whole = all(cell.is_integer() for cell in cells if isinstance(cell, float))
+    return [int(cell) if whole and isinstance(cell, float) else cell for cell in cells]
 
 
 def _spent(budget: Budget) -> str:

@@ -11,7 +11,7 @@ def print_results(results: Results) -> None:
     """Print the tables, the studies, the models that did not run and the warnings."""
     data = results.data
     people = "" if data.people is None else f", {counted(data.people, 'person', 'people')}"
-    generated = " (generated scenes)" if data.generated else ""
+    generated = " (not real footage)" if data.generated else ""
     say(f"{data.name}, {data.split}{generated}: {counted(data.images, 'image')}{people}")
     show(tables.leaderboard(results).with_intervals_on("MAE", "AP50", "mIoU"))
     for split, metric in (("density", "mae"), *HEADLINE.items()):

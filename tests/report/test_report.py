@@ -39,7 +39,7 @@ def test_no_winner_is_claimed_without_a_verdict(runs, verdict, words):
         pair["verdict"] = verdict
     found = answer(run)
     assert "no clear lead" in found.headline
-    assert all(words in text for text in (found.sentences[1], found.winners[0].standing))
+    assert all(words in text for text in (found.sentences[0], found.winners[0].standing))
 
 
 def test_each_level_has_its_own_winner_and_oracles_never_win(runs):

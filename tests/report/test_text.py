@@ -103,6 +103,11 @@ def test_the_terminal_fits_80_columns_and_cuts_nothing(runs, capsys, monkeypatch
         assert name in printed
         for metric in {"mae", "rmse", "bias"} & set(model.get("metrics", ())):
             assert f"{model['metrics'][metric]:z.2f}" in printed
-    expected = ["high (12 images)", "has no boxes", "a scene leaks", "7.00 [6.00, 8.50]"]
+    expected = [
+        "24 images  12 images  12 images",
+        "has no boxes",
+        "a scene leaks",
+        "7.00 [6.00, 8.50]",
+    ]
     assert all(text in printed for text in expected)
     assert "congestion: It helps." in printed and "congestion table" not in printed

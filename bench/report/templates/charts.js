@@ -20,8 +20,9 @@ function draw(chart) {
     ? PRINT_COLOURS
     : { ink: css.color, line: css.borderLeftColor, card: css.backgroundColor };
   const width = printing ? PRINT_WIDTH : plot.clientWidth;
+  const height = printing ? parseInt(plot.style.height) : plot.clientHeight;
   const legend = all(".legend button", chart);
-  const look = [width, ink, ...legend.map((button) => button.getAttribute("aria-pressed"))].join();
+  const look = [width, height, ink, ...legend.map((button) => button.getAttribute("aria-pressed"))].join();
   if (plot.dataset.look === look) return;
   plot.dataset.look = look;
 
@@ -29,14 +30,14 @@ function draw(chart) {
   legend.forEach((button, i) => (data[i].visible = button.matches('[aria-pressed="true"]')));
   for (const axis of [layout.xaxis, layout.yaxis]) {
     Object.assign(axis, { automargin: true, gridcolor: line, zerolinecolor: line });
-    axis.ticklabelstandoff = 4;
+    Object.assign(axis, { ticklabelstandoff: 4, exponentformat: "e", minexponent: 5 });
     axis.title.standoff = 8;
   }
   // Bars of different series share a place only if they stand at the same x.
   const places = data.flatMap((trace) => trace.x);
   Object.assign(layout, {
     width,
-    height: parseInt(plot.style.height),
+    height,
     margin: { l: 10, r: 10, t: 10, b: 10 },
     font: { family: css.fontFamily, size: 12, color: ink },
     paper_bgcolor: "rgba(0,0,0,0)",

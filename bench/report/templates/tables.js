@@ -36,5 +36,8 @@ for (const sheet of all(".sheet")) {
   }
   for (const cell of all("td.text", sheet)) {
     cell.classList.toggle("long", cell.textContent.length > 36);
+    // On a phone, a masked model's name breaks before its plus sign.
+    const name = [...cell.childNodes].find((node) => node.data?.indexOf("+") > 0);
+    name?.splitText(name.data.indexOf("+")).before(document.createElement("wbr"));
   }
 }
