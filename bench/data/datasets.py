@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from importlib import import_module
@@ -12,8 +13,10 @@ from bench.config import read_yaml, validate
 from bench.data.description import Description
 from bench.data.folders import natural, split_of, subfolders
 from bench.data.readers import FORMATS
+from bench.data.readers.mask_folders import with_masks
 from bench.data.readers.shanghaitech import TEST_TOTALS
-from bench.data.reading import DataError, Readers, Reading, gather
+from bench.data.readers.yolo import is_config
+from bench.data.reading import DataError, Readers, Reading, mapped
 from bench.data.sample import Dataset, Sample, Splits
 from bench.data.tiles import cut
 from bench.errors import BenchError, listed
@@ -37,7 +40,10 @@ def open_dataset(
         options = options.model_copy(update={"people": tuple(str(n).strip() for n in names)})
     reading = Reading(options)
     format, readers = _find_splits(reading, format or options.format)
-    readers = {s: partial(_read, read, options) for s, read in readers.items()}
+    if options.classes:
+        readers = {split: partial(with_masks, read, reading) for split, read in readers.items()}
+    if pattern := options.scene:
+        readers = {split: partial(_with_scenes, read, pattern) for split, read in readers.items()}
     if options.hold_out_scenes:
         readers = _held_out(readers, options.hold_out_scenes)
         reading.note(f"Test split: the scenes {listed(options.hold_out_scenes, 20)}, held out.")
@@ -69,7 +75,7 @@ def _describe(path: Path) -> Description:
     if path.is_dir() or path.suffix.lower() not in (".yaml", ".yml"):
         return Description(path=path)
     content = read_yaml(path)
-    if isinstance(content, dict) and {"names", "nc"} & content.keys():  # YOLO's own
+    if is_config(content):
         return Description(path=path)
     options = validate(Description, content, path)
     root = _existing(path.parent / options.path.expanduser())
@@ -105,7 +111,9 @@ def _find_splits(reading: Reading, format: str | None) -> tuple[str, Readers]:
     return found_format, readers
 
 
-def _recognise(path: Path, reading: Reading, format: str | None) -> tuple[str, Readers]:
+def _recognise(
+    path: Path, reading: Reading, format: str | None, depth: int = 0
+) -> tuple[str, Readers]:
     if format is not None and format.lower() not in FORMATS:
         raise BenchError(f"unknown format {format!r}. Use one of: {listed(FORMATS, 20)}.")
     for name in [format.lower()] if format else FORMATS:
@@ -113,11 +121,9 @@ def _recognise(path: Path, reading: Reading, format: str | None) -> tuple[str, R
         if found := reader.find(path, reading):
             return name, found
     folders = subfolders(path)
-    if len(folders) == 1 and not folders[0].is_symlink():  # as an archive unpacks
-        try:
-            return _recognise(folders[0], reading, format)
-        except _UnrecognisedError:
-            pass
+    if len(folders) == 1 and depth < 3:  # as an archive unpacks
+        with suppress(_UnrecognisedError):
+            return _recognise(folders[0], reading, format, depth + 1)
     inside = f" It holds the folders {listed(f.name for f in folders)}." if folders else ""
     raise _UnrecognisedError(
         f"{path}: no labels found in {f'the {format} format' if format else 'a known layout'}."
@@ -135,21 +141,17 @@ def _moved(sample: Sample, split: str) -> Sample:
 
 
 def _renamed(read: Callable[[], Sequence[Sample]], split: str) -> list[Sample]:
-    return [_moved(sample, split) for sample in read()]
+    return mapped(read, partial(_moved, split=split))
 
 
-def _read(read: Callable[[], Sequence[Sample]], options: Description) -> Sequence[Sample]:
-    samples = read()
-    if (pattern := options.scene) is None:
-        return samples
-
+def _with_scenes(read: Callable[[], Sequence[Sample]], pattern: str) -> list[Sample]:
     def with_scene(sample: Sample) -> Sample:
         name = sample.id.partition("/")[2]
         if not (found := re.search(pattern, name)):
             raise BenchError(f"{name}: the `scene` pattern {pattern!r} does not match. Widen it.")
         return replace(sample, scene=found[1 if found.lastindex else 0])
 
-    return gather(samples, with_scene)
+    return mapped(read, with_scene)
 
 
 def _tiled(read: Callable[[], Sequence[Sample]], largest: tuple[int, int]) -> list[Sample]:

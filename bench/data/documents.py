@@ -1,6 +1,8 @@
 """Reading text, JSON and XML files within the stated limits."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -78,6 +80,20 @@ def read_xml(path: Path, most: int = MAX_FILE_BYTES) -> "Element":
         raise BenchError(f"{path}: not valid XML: {error}. Correct it there.") from None
     root: Element = element
     return root
+
+
+@contextmanager
+def shaped(path: Path, format: str, what: str = "the file") -> Iterator[None]:
+    """While picking parsed content apart, turn a missing key or a wrong type into a message."""
+    try:
+        yield
+    except KeyError as error:
+        raise BenchError(f"{path}: {what} lacks {error}, which {format} needs. Add it.") from None
+    except (TypeError, ValueError, AttributeError, IndexError, OverflowError) as error:
+        cause = str(error)[:200]
+        raise BenchError(
+            f"{path}: {what} is not as {format} has it ({cause}). Correct it."
+        ) from None
 
 
 def _too_deep(path: Path) -> BenchError:

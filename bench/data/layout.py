@@ -1,11 +1,13 @@
 """Finding each split's labels and images, for formats with one label file per image."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
+from bench.data.documents import read_text
 from bench.data.folders import (
     UNNAMED,
     child,
@@ -22,6 +24,7 @@ from bench.errors import BenchError
 T = TypeVar("T")
 
 IMAGE_FOLDERS = ("images", "jpegimages", "image", "imgs", "img", "frames", "leftimg8bit")
+MASK_FOLDER = re.compile(r"mask|seg|label|annot", re.IGNORECASE)
 _SNIFFED = 200
 
 
@@ -84,8 +87,7 @@ def find_parts(path: Path, sidecar: Sidecar) -> dict[str, Part]:
         if not sidecar.is_label(path):
             return {}
         stem = composed(sidecar.image_stem(path.stem) or "")
-        part = Part(path.parent, _images_for(path.parent), frozenset([stem]))
-        return {UNNAMED: part}
+        return {UNNAMED: Part(path.parent, _images_for(path.parent, sidecar), frozenset([stem]))}
     found: dict[str, Part] = {}
     for split, part in _split_parts(path, sidecar):
         claim(found, split, part, lambda part: part.labels)
@@ -107,7 +109,9 @@ def _split_parts(root: Path, sidecar: Sidecar) -> Iterator[tuple[str, Part]]:
             for labels in subfolders(folder):
                 split = None if child(labels, *IMAGE_FOLDERS) else split_of(labels.name)
                 if split and sidecar.is_in(labels, deep=True):
-                    yield split, Part(labels, _images_for(labels))
+                    part = Part(labels, _images_for(labels, sidecar))
+                    if folder == images or part.images != labels:
+                        yield split, part
 
 
 def _may_hold(folder: Path, sidecar: Sidecar) -> bool:
@@ -116,15 +120,18 @@ def _may_hold(folder: Path, sidecar: Sidecar) -> bool:
 
 def _part_at(folder: Path, sidecar: Sidecar) -> Part | None:
     if _may_hold(folder, sidecar) and sidecar.is_in(folder):
-        return Part(folder, _images_for(folder))
+        return Part(folder, _images_for(folder, sidecar))
     images = child(folder, *IMAGE_FOLDERS)
-    found: dict[str, Path] = {}
+    found: dict[str, Part] = {}
     for labels in subfolders(folder):
         # Without an image folder beside it, looking deeper would take in whole other datasets.
         if _may_hold(labels, sidecar) and sidecar.is_in(labels, deep=images is not None):
-            claim(found, split_of(folder.name) or UNNAMED, labels, str)
-    for labels in found.values():
-        return Part(labels, _images_for(labels))
+            part = Part(labels, _images_for(labels, sidecar))
+            # Any other folder with both labels and images is a dataset in its own right.
+            if labels == images or not (part.images and part.images.is_relative_to(labels)):
+                claim(found, split_of(folder.name) or UNNAMED, part, lambda part: part.labels)
+    if found:
+        return next(iter(found.values()))
     # The folder may be the images' own: `images` beside `labels`, or `images/val`.
     for pivot in (folder, folder.parent):
         if pivot.name.lower() in IMAGE_FOLDERS:
@@ -135,7 +142,7 @@ def _part_at(folder: Path, sidecar: Sidecar) -> Part | None:
     return None
 
 
-def _images_for(labels: Path) -> Path | None:
+def _images_for(labels: Path, sidecar: Sidecar) -> Path | None:
     """The folder of the images that a folder of labels belongs to."""
     mirror = child(labels.parent.parent, *IMAGE_FOLDERS)
     named = [
@@ -143,23 +150,31 @@ def _images_for(labels: Path) -> Path | None:
         child(labels.parent, *IMAGE_FOLDERS),
         mirror and mirror / labels.name,
     ]
-    stems = {Path(name).stem for name in walk(labels, IMAGE_SUFFIXES)}
-    others = {Path(name).stem for name in walk(labels, ("",)) if not _is_image(name)}
-    if stems and others:
-        return labels
-    for folder in named:
-        if folder and folder != labels and has_images(folder, deep=True):
+    homes = [f for f in named if f and f != labels and has_images(f, deep=True)]
+    beside = [] if set(sidecar.suffixes) & set(IMAGE_SUFFIXES) else [labels]
+    others = [f for f in subfolders(labels.parent) if not MASK_FOLDER.search(f.name)]
+    loose = [labels.parent, *(f for f in others if f != labels and not split_of(f.name))]
+    wanted = {sidecar.image_stem(_stem(name)) for name in walk(labels, sidecar.suffixes)}
+    for folder in (*beside, *homes, *loose[:20]):
+        if any(_stem(name) in wanted for name in walk(folder, IMAGE_SUFFIXES)):
             return folder
-    loose = [labels.parent, *subfolders(labels.parent)]
-    wanted = stems | others
-    for folder in loose:
-        if folder != labels and any(Path(n).stem in wanted for n in walk(folder, IMAGE_SUFFIXES)):
-            return folder
-    return None
+    return next(iter(homes or filter(has_images, beside)), None)
 
 
-def _is_image(name: str) -> bool:
-    return name.lower().endswith(IMAGE_SUFFIXES)
+def _stem(name: str) -> str:
+    return composed(name).rpartition(".")[0]
+
+
+def read_lists(folder: Path, first_word: bool = False) -> dict[str, list[str]]:
+    """The stems in `train.txt`, `val.txt` and `test.txt`, by split."""
+    names = {"train": ("train.txt", "trainval.txt"), "val": ("val.txt",), "test": ("test.txt",)}
+    lists = {}
+    for split, choices in names.items():
+        if file := child(folder, *choices):
+            lines = filter(None, map(str.strip, read_text(file).splitlines()))
+            if stems := [line.split()[0] if first_word else line for line in lines]:
+                lists[split] = stems
+    return lists
 
 
 def with_lists(parts: Mapping[str, Part], lists: Mapping[str, list[str]]) -> dict[str, Part]:

@@ -1,11 +1,12 @@
 """Finding each split's labels and images, for formats with one label file per split."""
 
 from collections.abc import Callable, Iterable
+from itertools import islice
 from pathlib import Path
 
 from bench.data.folders import UNNAMED, child, composed, files_in, split_of, subfolders, walk
 from bench.data.images import IMAGE_SUFFIXES
-from bench.data.layout import IMAGE_FOLDERS, claim
+from bench.data.layout import IMAGE_FOLDERS, MASK_FOLDER, claim
 from bench.errors import BenchError
 
 _LABEL_FOLDERS = ("annotations", "annotation", "labels")
@@ -47,17 +48,24 @@ def _split_of_file(file: Path) -> str:
 class ImageIndex:
     """Finds the images that a label file names; finds none where the labels come alone."""
 
-    def __init__(self, file: Path, names: Iterable[str], folder: Path | None = None) -> None:
-        self.source = file
+    def __init__(
+        self, file: Path, names: Iterable[str], folder: Path | None = None, split: str | None = None
+    ) -> None:
+        self.source, self._split = file, split or _split_of_file(file)
         self.folder: Path | None = None
         self._paths: dict[str, list[str]] = {}
         self.present: list[str] = []
         """Every image in the folder."""
         wanted = [composed(name).removeprefix("./") for name in names]
-        nested = any("/" in name for name in wanted)
+        tops = {name.partition("/")[0] for name in wanted if "/" in name} - {"", ".", ".."}
         best = 0
-        for place, deep in [(folder, True)] if folder else self._places(file):
-            present = list(walk(place, IMAGE_SUFFIXES, deep or nested))
+        for place, deep in [(folder, True)] if folder else self._places(file, self._split):
+            # Outside an image folder, only the subfolders that the names speak of are searched.
+            inner = [place / name for name in tops if not deep]
+            present = [
+                *walk(place, IMAGE_SUFFIXES, deep),
+                *(f"{top.name}/{n}" for top in inner for n in walk(top, IMAGE_SUFFIXES, True)),
+            ]
             paths = _spellings(present)
             found = sum(1 for name in wanted if _look_up(paths, name))
             if found > best or folder:
@@ -70,20 +78,22 @@ class ImageIndex:
         """Whether the folder is this file's alone, rather than shared with other splits."""
         if self.folder is None:
             return False
-        split = _split_of_file(self.source)
-        return split == UNNAMED or split in map(split_of, self.folder.parts[-2:])
+        return self._split == UNNAMED or self._split in map(split_of, self.folder.parts[-2:])
 
     @staticmethod
-    def _places(file: Path) -> list[tuple[Path, bool]]:
+    def _places(file: Path, split: str) -> list[tuple[Path, bool]]:
         """Where to look, and whether in subfolders too. The split's own folder comes first."""
-        root, split = _root_of(file), _split_of_file(file)
+        root = _root_of(file)
         images = child(root, *IMAGE_FOLDERS, "data")
         folders = [*subfolders(root), *(subfolders(images) if images else [])]
         own = [f for f in folders if split_of(f.name) == split or f.name == file.stem]
         places = [(child(folder, *IMAGE_FOLDERS) or folder, True) for folder in own]
         places += [(images, True)] if images else []
         places += [(file.parent, False), (root, False)]
-        return places + [(f, False) for f in subfolders(root)[:20] if not split_of(f.name)]
+        loose = (
+            f for f in subfolders(root) if not (split_of(f.name) or MASK_FOLDER.search(f.name))
+        )
+        return places + [(folder, False) for folder in islice(loose, 20)]
 
     def path(self, name: str) -> Path | None:
         """The image of that name. It is an error for some to be there and not this one."""

@@ -1,11 +1,11 @@
 """What all readers share: which classes are people, building samples, collecting problems."""
 
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,15 +18,16 @@ from bench.data.images import ImageFile, header
 from bench.data.layout import Pair, Part, Sidecar, pairs
 from bench.data.listing import ImageIndex
 from bench.data.masks import MaskFile
+from bench.data.people import roles
 from bench.data.sample import Role, Sample
+from bench.data.tables import plain
 from bench.errors import BenchError, listed
 
 T = TypeVar("T")
+U = TypeVar("U")
 Readers = dict[str, Callable[[], Sequence[Sample]]]
 """For each split, the function that reads it."""
 
-PEOPLE = ("person", "pedestrian", "people", "persons", "pedestrians")
-_IGNORED = ("dontcare", "donotcare", "ignore", "ignored", "ignoreregion", "ignoredregions")
 _SHOWN = 10
 _POINT_DEPTH = {"centre": 0.5, "head": 0.1, "top": 0.0}
 
@@ -47,49 +48,38 @@ class DataError(BenchError):
         return "\n  ".join(lines)
 
 
+def attempt(items: Iterable[T], build: Callable[[T], U]) -> tuple[list[U], list[str]]:
+    """What could be built, and why the rest could not."""
+    built, problems = [], []
+    for item in items:
+        try:
+            built.append(build(item))
+        except BenchError as error:
+            problems.append(str(error))
+    return built, problems
+
+
 def gather(
     items: Iterable[T], build: Callable[[T], Sample], problems: Iterable[str] = ()
 ) -> list[Sample]:
     """Build a sample from each item, in natural order; raises once, with every problem."""
-    samples, found = [], list(problems)
-    for item in items:
-        try:
-            samples.append(build(item))
-        except BenchError as error:
-            found.append(str(error))
+    samples, failures = attempt(items, build)
     samples.sort(key=lambda sample: natural(sample.id))
-    if found:
+    twice = [f"{a.id} is labelled twice. Keep one." for a, b in pairwise(samples) if a.id == b.id]
+    if found := list(dict.fromkeys([*problems, *failures, *twice])):
         raise DataError(found, samples)
     return samples
 
 
-def _plain(name: object) -> str:
-    return re.sub(r"[\W_]+", "", str(name).casefold())
-
-
-def roles(
-    classes: Mapping[T, str], people: Sequence[str], source: object, lone: bool = False
-) -> dict[T, Role]:
-    """What each class, given by id and name, is to a count.
-
-    `people` are names or ids; by default the usual names for a person. With `lone`, a dataset's
-    only class is taken for people whatever its name.
-    """
-    known = listed(sorted(set(classes.values())), 20) or "none"
-    names = {key: _plain(name) for key, name in classes.items()}
-    chosen: set[T] = set()
-    for wanted in people or PEOPLE:
-        matches = [key for key, name in names.items() if name == _plain(wanted)]
-        chosen.update(matches or [key for key in names if str(key) == wanted])
-    ignored = {key for key, name in names.items() if name in _IGNORED} - chosen
-    if not chosen and not people and lone and len(names) - len(ignored) == 1:
-        chosen = names.keys() - ignored
-    if not chosen and (people or len(names) > len(ignored)):
-        raise BenchError(
-            f"{source}: no class is named {listed(people or PEOPLE[:3])}; it has {known}. "
-            "Name the classes to count with --people, or `people` in a dataset YAML."
-        )
-    return {k: "person" if k in chosen else "ignore" if k in ignored else "other" for k in names}
+def mapped(
+    read: Callable[[], Sequence[Sample]], change: Callable[[Sample], Sample]
+) -> list[Sample]:
+    """Read a split and change each sample, keeping every problem of both steps."""
+    try:
+        samples = read()
+    except DataError as error:
+        return gather(error.samples, change, error.problems)
+    return gather(samples, change)
 
 
 @dataclass
@@ -134,13 +124,14 @@ class Reading:
         if extra > 0 and index.is_own:
             self.note(f"{index.source} leaves out {extra} of the images in {index.folder}.")
 
-    def roles(self, classes: Mapping[T, str], source: object, lone: bool = False) -> dict[T, Role]:
-        """What each class is to a count, under this dataset's choice of people."""
-        found = roles(classes, self.options.people, source, lone)
+    def roles(self, classes: Mapping[str, str], source: object) -> dict[str, Role]:
+        """What each class, by id, is to a count, under this dataset's choice of people."""
+        found = roles(classes, self.options.people, source)
+        self.class_ids.update(found)
         if counted := sorted({classes[key] for key, role in found.items() if role == "person"}):
             self.note(f"Counted as people: {listed(counted, 20)}.")
-        present = {*map(_plain, classes.values()), *map(_plain, classes)}
-        if absent := [name for name in self.options.people if _plain(name) not in present]:
+        present = {*map(plain, classes.values()), *map(plain, classes)}
+        if absent := [name for name in self.options.people if plain(name) not in present]:
             self.note(f"{source} has no class named {listed(absent)}.")
         return found
 
@@ -166,12 +157,12 @@ class Reading:
         given = [(labels.points, 2), (labels.boxes, 4), (labels.ignored, 4), (labels.crowds, 4)]
         arrays = [_rows(values, columns, source) for values, columns in given]
         drawn, frame = "upright", size
-        if image and size and orientation != 1:
-            corners = np.concatenate([rows.reshape(-1, 2) for rows in arrays])
+        if image and size and orientation != 1 and labels.total is None:
+            places = np.concatenate([rows.reshape(-1, 2) for rows in arrays])
             drawn = self.options.exif or (
                 "upright"
                 if labels.upright
-                else exif.how_drawn(image, size, orientation, labels.size, corners)
+                else exif.how_drawn(image, size, orientation, labels.size, places)
             )
             frame = exif.stored_size(size, orientation) if drawn == "stored" else size
         if frame and labels.size and labels.size != frame:
@@ -185,6 +176,11 @@ class Reading:
                 raise BenchError(f"{source}: its coordinates need the image's size. Add the image.")
             arrays = [rows * (frame * (rows.shape[1] // 2)) for rows in arrays]
         if size and drawn == "stored":
+            if labels.mask or labels.ignored_mask:
+                raise BenchError(
+                    f"{source}: a mask drawn without the EXIF rotation of {image}. "
+                    "Save the image without its orientation tag."
+                )
             arrays = [exif.turned(rows, size, orientation) for rows in arrays]
         points, boxes, ignored, crowds = arrays
         regions = len(ignored) + len(crowds)
@@ -220,6 +216,13 @@ def label_of(pair: Pair, part: Part) -> Path:
             f"{pair.label}: has no image in {part.images}. Add it or remove the label file."
         )
     return pair.label
+
+
+def corners(boxes: Any) -> NDArray[np.float64]:
+    """Boxes given as x, y, width, height, as left, top, right, bottom."""
+    rows = np.array(boxes, np.float64).reshape(len(boxes), 4)
+    rows[:, 2:] += rows[:, :2]
+    return rows
 
 
 def _rows(values: ArrayLike | None, columns: int, source: object) -> NDArray[np.float64]:

@@ -1,20 +1,18 @@
 """COCO JSON, and HIT-UAV's form of it, with the keys `annotation` and `filename`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bench.data.documents import head, read_json
+from bench.data.documents import head, read_json, shaped
 from bench.data.folders import composed
 from bench.data.listing import ImageIndex, find_files
-from bench.data.reading import Labels, Readers, Reading, gather
+from bench.data.reading import Labels, Readers, Reading, corners, gather
 from bench.data.sample import Role, Sample
+from bench.data.shapes import stated_size
 from bench.errors import BenchError
 
 _KEYS = ('"images"', '"annotations"', '"annotation"', '"categories"', '"licenses"', '"info"')
@@ -33,7 +31,7 @@ class _Entry:
 
 def find(path: Path, reading: Reading) -> Readers:
     """The splits at `path`."""
-    files = find_files(path, (".json",), _is_coco)
+    files = find_files(path, (".json",), lambda file: file == path or _is_coco(file))
     return {split: partial(_read, split, file, reading) for split, file in files.items()}
 
 
@@ -48,29 +46,19 @@ def id_key(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-@contextmanager
-def _shaped(path: Path, what: str) -> Iterator[None]:
-    """Turn a missing key or a value of the wrong type into a message."""
-    try:
-        yield
-    except KeyError as error:
-        raise BenchError(f"{path}: {what} lacks the COCO key {error}. Add it.") from None
-    except (TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise BenchError(f"{path}: {what} is not as COCO has it ({error}). Correct it.") from None
-
-
 def _read(split: str, path: Path, reading: Reading) -> list[Sample]:
     content = read_json(path)
-    with _shaped(path, "the file"):
+    if not isinstance(content, dict):
+        raise BenchError(f"{path}: not COCO labels; a bare list is COCO results. Give the labels.")
+    with shaped(path, "COCO", "the file"):
         hit_uav = "annotations" not in content and "annotation" in content
         images, annotations = content["images"], content["annotation" if hit_uav else "annotations"]
         classes = {id_key(c["id"]): str(c["name"]) for c in content["categories"]}
     roles = reading.roles(classes, path)
-    reading.class_ids.update(roles)
     problems: list[str] = []
-    with _shaped(path, "an image"):
+    with shaped(path, "COCO", "an image"):
         entries = _entries(images, path, problems)
-    with _shaped(path, "an annotation"):
+    with shaped(path, "COCO", "an annotation"):
         _assign(annotations, entries, roles, path, problems)
     index = ImageIndex(path, (entry.name for entry in entries.values()), reading.options.images)
     reading.note_unlisted(index, len(entries))
@@ -78,12 +66,14 @@ def _read(split: str, path: Path, reading: Reading) -> list[Sample]:
 
     def build(item: tuple[str, _Entry]) -> Sample:
         key, entry = item
-        with _shaped(path, f"the entry or a box of {entry.name}"):
+        with shaped(path, "COCO", f"the entry or a box of {entry.name}"):
             labels = _labels(entry, points_only)
         labels.source_id = key
         # Elsewhere `date_captured` is when a photo was downloaded or exported.
         if hit_uav and "date_captured" in entry.image:
             labels.scene = str(entry.image["date_captured"])[:10]
+        elif entry.image.get("scene") is not None:
+            labels.scene = str(entry.image["scene"])
         elif "video_id" in entry.image:
             labels.scene = f"{split} video {entry.image['video_id']}"
         source = f"{path} ({entry.name})"
@@ -125,23 +115,20 @@ def _assign(
                 kind = "crowd"
             elif annotation.get("ignore") in (1, "1"):
                 kind = "ignore"
-            if kind == "person" and not annotation.get("bbox") and annotation.get("keypoints"):
+            if kind == "person" and "keypoints" in annotation and _is_point(annotation):
                 entry.points.append(annotation["keypoints"][:2])
             else:
                 entry.boxes.setdefault(kind, []).append(annotation["bbox"])
     problems += [f"{path}: annotations refer to {what}. Add it or remove them." for what in unknown]
 
 
-def corners(boxes: Any) -> NDArray[np.float64]:
-    """Boxes given as x, y, width, height, as left, top, right, bottom."""
-    rows = np.array(boxes, np.float64).reshape(len(boxes), 4)
-    rows[:, 2:] += rows[:, :2]
-    return rows
+def _is_point(annotation: dict[str, Any]) -> bool:
+    """A head point is stored as one keypoint, with no box or an empty one."""
+    return len(annotation["keypoints"]) in (2, 3) and not any((annotation.get("bbox") or [])[2:])
 
 
 def _labels(entry: _Entry, points_only: bool) -> Labels:
-    width, height = (int(float(entry.image.get(side) or 0)) for side in ("width", "height"))
-    labels = Labels(size=(width, height) if width and height else None)
+    labels = Labels(size=stated_size(entry.image.get("width"), entry.image.get("height")))
     boxes = corners(entry.boxes.get("person", ()))
     if points_only:
         points = np.array(entry.points, np.float64).reshape(len(entry.points), 2)

@@ -1,14 +1,15 @@
 """Folders of images and class masks: CamVid's, Cityscapes' and UAVid's layouts, and plain ones."""
 
 import re
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
-from bench.data.folders import UNNAMED, child, has_images, split_of, subfolders
-from bench.data.layout import Pair, Part, Sidecar, find_parts, pairs
+from bench.data.folders import UNNAMED, child, composed, files_in, has_images, split_of, subfolders
+from bench.data.layout import MASK_FOLDER, Pair, Part, Sidecar, find_parts, pairs
 from bench.data.masks import OWN_IDS, ClassMap, MaskFile, class_map
-from bench.data.reading import Labels, Readers, Reading, gather, label_of
+from bench.data.reading import Labels, Readers, Reading, gather, label_of, mapped
 from bench.data.sample import Sample
 
 MASKS = Sidecar(
@@ -34,6 +35,8 @@ _Parts = Mapping[str, Mapping[str, Part]]
 
 def find(path: Path, reading: Reading) -> Readers:
     """The splits at `path`; the layout says which class map applies, unless the user does."""
+    if path.is_file():
+        return {}
     for layout, locate in (("camvid", _camvid), ("uavid", _uavid)):
         if found := locate(path):
             return _readers(found, MASKS, layout, reading)
@@ -51,6 +54,30 @@ def chosen_classes(reading: Reading, default: str = OWN_IDS.name) -> ClassMap:
     classes = class_map(reading.options.classes or default)
     reading.note(f"Masks are read with the class map: {classes.name}.")
     return classes
+
+
+def with_masks(read: Callable[[], Sequence[Sample]], reading: Reading) -> list[Sample]:
+    """Give each image the PNG of the same stem in a mask folder beside its own, if there is one."""
+
+    @cache
+    def masks_for(images: Path) -> dict[str, Path]:
+        beside = [*subfolders(images), *subfolders(images.parent)]
+        mirrors = [folder / images.name for folder in subfolders(images.parent.parent)]
+        folders = [f for f in beside if MASK_FOLDER.search(f.name)]
+        folders += [f for f in mirrors if MASK_FOLDER.search(f.parent.name)]
+        files = (file for f in folders if f != images for file in files_in(f, (".png",)))
+        return {composed(file.stem): file for file in files}
+
+    classes = cache(partial(chosen_classes, reading))
+
+    def masked(sample: Sample) -> Sample:
+        image = sample.image and sample.image.path
+        mask = masks_for(image.parent).get(composed(image.stem)) if image else None
+        return (
+            replace(sample, mask=MaskFile(mask, classes())) if mask and not sample.mask else sample
+        )
+
+    return mapped(read, masked)
 
 
 def _camvid(path: Path) -> _Parts:

@@ -1,0 +1,192 @@
+"""A CSV file with a row per person, as a point or a box, or a row per image with its count."""
+
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.data.documents import head
+from bench.data.folders import UNNAMED, composed, natural, split_of
+from bench.data.listing import ImageIndex, find_files
+from bench.data.reading import Labels, Readers, Reading, attempt, corners, gather
+from bench.data.sample import Sample
+from bench.data.shapes import Shapes, stated_size, to_samples
+from bench.data.tables import Aliases, Table, find_header, read_table
+from bench.errors import BenchError
+
+COLUMNS: Aliases = {
+    "image": (
+        *("image", "filename", "imagename", "imagefile", "imagepath", "file", "img", "imgname"),
+        *("path", "filepath", "imageid", "imgid", "photo", "frame", "name", "id"),
+    ),
+    "count": (
+        *("count", "truth", "gt", "gtcount", "truecount", "groundtruth", "people", "peoplecount"),
+        *("persons", "pedestrians", "headcount", "numpeople", "crowdcount", "counts", "total"),
+    ),
+    "x": ("x", "headx", "pointx"),
+    "y": ("y", "heady", "pointy"),
+    "cx": ("cx", "xc", "xcenter", "xcentre", "centerx", "centrex"),
+    "cy": ("cy", "yc", "ycenter", "ycentre", "centery", "centrey"),
+    "left": ("left", "xmin", "x1", "x0", "xtl", "bboxx", "bboxleft"),
+    "top": ("top", "ymin", "y1", "y0", "ytl", "bboxy", "bboxtop"),
+    "right": ("right", "xmax", "x2", "xbr"),
+    "bottom": ("bottom", "ymax", "y2", "ybr"),
+    "w": ("w", "boxwidth", "bboxwidth", "bboxw"),
+    "h": ("h", "boxheight", "bboxheight", "bboxh"),
+    "width": ("width",),
+    "height": ("height",),
+    "image_width": ("imagewidth", "imgwidth", "imgw"),
+    "image_height": ("imageheight", "imgheight", "imgh"),
+    "class": ("class", "label", "classname", "labelname", "category", "classid", "categoryid"),
+    "split": ("split", "subset", "set"),
+    "scene": ("scene", "flight", "video", "sequence"),
+}
+NEEDS = (
+    ("image", "count"),
+    ("image", "x", "y"),
+    ("image", "left", "top"),
+    ("image", "cx", "cy"),
+)
+_SUFFIXES = (".csv", ".tsv")
+
+
+def read_places(table: Table) -> NDArray[np.float64] | None:
+    """Each row's point (N×2) or box (N×4: left, top, right, bottom); NaN in a row without one.
+
+    `None` if the table has no coordinates.
+    """
+    pair = next((p for p in (("left", "top"), ("x", "y"), ("cx", "cy")) if _has(table, p)), None)
+    if pair is None:
+        return None
+    places = _numbers(table, pair)
+    if pair[0] == "left" and _has(table, ("right", "bottom")):
+        places = np.hstack([places, _numbers(table, ("right", "bottom"))])
+    elif sides := _box_sides(table, places):
+        extent = _numbers(table, sides)
+        places = corners(np.hstack([places - extent / 2 if pair[0] == "cx" else places, extent]))
+    elif pair[0] == "left":
+        raise BenchError(
+            f"{table.path}: its boxes lack their far corner. "
+            "Name the columns left,top,right,bottom or x,y,w,h."
+        )
+    blank = np.isnan(places)
+    if (partly := blank.any(axis=1) & ~blank.all(axis=1)).any():
+        raise BenchError(f"{table.where(int(partly.argmax()))}: a coordinate is empty. Fill it in.")
+    if blank.size > blank.sum() and np.nanmax(places) <= 1 and (places % 1 > 0).any():
+        raise BenchError(f"{table.path}: all coordinates lie within 0 to 1. Give them in pixels.")
+    return places
+
+
+def _has(table: Table, columns: tuple[str, str]) -> bool:
+    return all(column in table for column in columns)
+
+
+def _numbers(table: Table, columns: tuple[str, str]) -> NDArray[np.float64]:
+    return np.stack([table.numbers(column, blanks=True) for column in columns], axis=1)
+
+
+def _box_sides(table: Table, places: NDArray[np.float64]) -> tuple[str, str] | None:
+    """The columns of a box's size. Beside x and y, `width` and `height` may be the image's."""
+    if _has(table, ("w", "h")):
+        return "w", "h"
+    if not _has(table, sides := ("width", "height")):
+        return None
+    inside = (places <= _numbers(table, sides)).all(axis=1)[~np.isnan(places[:, 0])]
+    if "image_width" not in table and inside.size and inside.mean() > 0.9:
+        raise BenchError(
+            f"{table.path}: width and height could be each box's or the image's. "
+            "Name them w,h or image_width,image_height."
+        )
+    return sides
+
+
+def find(path: Path, reading: Reading) -> Readers:
+    """The splits at `path`: one for each file, or each value in a `split` column."""
+
+    def accepts(file: Path) -> bool:
+        return file == path or find_header(head(file), COLUMNS, NEEDS) is not None
+
+    found: Readers = {}
+    for split, file in find_files(
+        path, (*_SUFFIXES, ".txt")[: 2 + path.is_file()], accepts
+    ).items():
+        table = read_table(file, COLUMNS, NEEDS)
+        if not len(table):
+            raise BenchError(f"{file}: has a header but no rows. Add the labels.")
+        named = table.text("split") if "split" in table else [split] * len(table)
+        spelled = {name: split_of(name) or name.lower() or UNNAMED for name in set(named)}
+        rows: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for row, (own, name) in enumerate(zip(named, table.text("image"), strict=True)):
+            if not name:
+                raise BenchError(f"{table.where(row)}: names no image. Fill it in.")
+            rows[spelled[own]][name].append(row)
+        alone = len(rows) == 1
+        found |= {s: partial(_read, s, table, dict(r), reading, alone) for s, r in rows.items()}
+    return found
+
+
+def _read(
+    split: str, table: Table, rows: dict[str, list[int]], reading: Reading, alone: bool
+) -> list[Sample]:
+    index = ImageIndex(table.path, rows, reading.options.images, split)
+    places = read_places(table)
+    sides = ("image_width", "image_height")
+    if not _has(table, sides) and (places is None or "right" in table or "w" in table):
+        sides = ("width", "height")
+    sizes = np.nan_to_num(_numbers(table, sides)) if _has(table, sides) else None
+    scenes = table.text("scene") if "scene" in table else None
+
+    def frame(name: str) -> Shapes:
+        first = rows[name][0]
+        labels = Labels(scene=(scenes[first] or None) if scenes else None)
+        labels.size = None if sizes is None else stated_size(*sizes[first])
+        short = composed(name).removeprefix("./").removeprefix("images/").removeprefix(f"{split}/")
+        return Shapes(f"{table.where(first)} ({name})", short, index.path(name), labels)
+
+    located, problems = attempt(rows, lambda name: (frame(name), rows[name]))
+    if index.folder and index.is_own and alone:
+        named = {shapes.image for shapes, _ in located}
+        problems += [
+            f"{index.folder / name}: has no row in {table.path}. Add one (with empty coordinates "
+            "if it shows nobody) or remove the image."
+            for name in sorted(index.present, key=natural)
+            if index.folder / name not in named
+        ]
+    if places is None:
+        build = partial(_counted, split, table, table.numbers("count", whole=True), reading)
+        return gather(located, build, problems)
+    classes = table.text("class") if "class" in table else ["person"] * len(table)
+    values, filled = places.tolist(), (~np.isnan(places[:, 0])).tolist()
+    for shapes, own in located:
+        marks = [(classes[row], values[row]) for row in own if filled[row]]
+        if nameless := [row for row in own if filled[row] and not classes[row]]:
+            problems.append(f"{table.where(nameless[0])}: the class is empty. Fill it in.")
+        _place(shapes, marks)
+    return to_samples(split, [shapes for shapes, _ in located], reading, table.path, None, problems)
+
+
+def _place(shapes: Shapes, marks: list[tuple[str, list[float]]]) -> None:
+    """A box without width and height is a point, which lets points stand beside ignore boxes."""
+    for name, values in marks:
+        if len(values) == 2 or values[:2] == values[2:]:
+            shapes.points.append((name, values[:2]))
+        else:
+            shapes.boxes.append((name, values))
+
+
+def _counted(
+    split: str,
+    table: Table,
+    counts: NDArray[np.float64],
+    reading: Reading,
+    item: tuple[Shapes, list[int]],
+) -> Sample:
+    shapes, (row, *again) = item
+    if again:
+        raise BenchError(f"{table.where(again[0])}: {shapes.name} has a second count. Keep one.")
+    if not 0 <= (count := float(counts[row])) <= 1e9:
+        raise BenchError(f"{table.where(row)}: {count:g} is not a number of people. Correct it.")
+    shapes.frame.total = count
+    return reading.sample(f"{split}/{shapes.name}", shapes.image, shapes.frame, shapes.source)

@@ -1,0 +1,31 @@
+"""JHU-Crowd++: `images/0001.jpg` with `gt/0001.txt`, whose rows are `x y w h occlusion blur`."""
+
+from pathlib import Path
+
+from bench.data.layout import Sidecar, find_parts
+from bench.data.reading import Labels, Readers, Reading
+from bench.data.rows import first_row, read_rows
+from bench.errors import BenchError
+
+_WIDTHS = (6, 2)
+"""The published rows, and copies that keep x and y alone."""
+_SIDECAR = Sidecar(
+    (".txt",),
+    accepts=lambda path: path.parent.name.lower() == "gt" and len(first_row(path)) in _WIDTHS,
+    folders=("gt",),
+)
+
+
+def find(path: Path, reading: Reading) -> Readers:
+    """The splits at `path`. The boxes are of heads, not of people, so only points are read."""
+    return reading.paired(find_parts(path, _SIDECAR), _SIDECAR, _parse)
+
+
+def _parse(path: Path) -> Labels:
+    rows = read_rows(path)
+    for line, values in rows:
+        if len(values) not in _WIDTHS:
+            raise BenchError(
+                f"{path}, line {line}: {len(values)} values. Write x y w h occlusion blur."
+            )
+    return Labels(points=[values[:2] for _, values in rows])

@@ -1,0 +1,53 @@
+"""NWPU-Crowd: `jsons/0001.json` or `mats/0001.mat`, with `train.txt` and `val.txt` listing ids."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from bench.data.documents import head, read_json, shaped
+from bench.data.folders import UNNAMED, child, files_in, subfolders
+from bench.data.layout import read_lists
+from bench.data.limits import MAX_SIDECAR_BYTES
+from bench.data.listing import ImageIndex
+from bench.data.matlab import read_points
+from bench.data.reading import Labels, Readers, Reading, gather
+from bench.data.sample import Sample
+from bench.errors import BenchError
+
+
+def find(path: Path, reading: Reading) -> Readers:
+    """The splits at `path`. The boxes are of heads, not of people, so only points are read."""
+    folder = child(path, "jsons", "mats")
+    files = {file.stem: file for file in files_in(folder, (".json", ".mat"))} if folder else {}
+    first = next(iter(files.values()), None)
+    if first is None or (first.suffix == ".json" and '"points"' not in head(first)):
+        return {}
+    lists = read_lists(path, first_word=True)
+    if '"shapes"' in head(first) or (first.suffix == ".mat" and not lists):
+        return {}
+    # The test split's labels are not published.
+    lists = {split: ids for split, ids in lists.items() if not files.keys().isdisjoint(ids)}
+    # The images come in five archives, often unpacked side by side.
+    homes = [home for home in subfolders(path) if home.name.lower().startswith("images")]
+    home = reading.options.images or (homes[0] if len(homes) == 1 else path if homes else None)
+    index = ImageIndex(path, files, home)
+
+    def build(split: str, stem: str) -> Sample:
+        if stem not in files:
+            raise BenchError(f"{folder}: no label file for {stem}. Add it or unlist the image.")
+        image = index.path(stem)
+        name = image.name if image else f"{stem}.jpg"
+        return reading.sample(f"{split}/{name}", image, _parse(files[stem]), files[stem])
+
+    splits = lists or {UNNAMED: list(files)}
+    return {split: partial(gather, ids, partial(build, split)) for split, ids in splits.items()}
+
+
+def _parse(path: Path) -> Labels:
+    if path.suffix.lower() == ".mat":
+        return Labels(points=read_points(path))
+    content = read_json(path, MAX_SIDECAR_BYTES)
+    with shaped(path, "NWPU-Crowd"):
+        points = [(p["x"], p["y"]) if isinstance(p, dict) else p for p in content["points"]]
+        return Labels(points=np.array(points, np.float64).reshape(len(points), 2))

@@ -1,0 +1,48 @@
+"""Pascal VOC: one XML file of boxes per image, with optional lists in `ImageSets/Main`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bench.data.documents import head, read_xml, shaped
+from bench.data.folders import child
+from bench.data.layout import Sidecar, find_parts, read_lists, with_lists
+from bench.data.limits import MAX_SIDECAR_BYTES
+from bench.data.reading import Labels, Readers, Reading
+from bench.data.shapes import Shapes, paired_shapes, stated_size
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
+
+
+def _is_voc(path: Path) -> bool:
+    start = head(path).lower()
+    return "annotation" in start and any(tag in start for tag in ("filename>", "size>", "object>"))
+
+
+_SIDECAR = Sidecar((".xml",), accepts=_is_voc)
+
+
+def find(path: Path, reading: Reading) -> Readers:
+    """The splits at `path`. Objects marked `difficult` count like any other."""
+    parts = find_parts(path, _SIDECAR)
+    if parts and (sets := child(path, "imagesets")):
+        parts = with_lists(parts, read_lists(child(sets, "main") or sets))
+    return paired_shapes(parts, _SIDECAR, _parse, reading)
+
+
+def _text(element: "Element", path: str) -> str:
+    if (text := element.findtext(path)) is None:
+        raise KeyError(path)
+    return text.strip()
+
+
+def _parse(path: Path) -> Shapes:
+    root = read_xml(path, MAX_SIDECAR_BYTES)
+    with shaped(path, "Pascal VOC"):
+        size = stated_size(*(root.findtext(f"size/{s}", "").strip() for s in ("width", "height")))
+        shapes = Shapes(path, root.findtext("filename", "").strip(), frame=Labels(size=size))
+        for item in root.findall("object"):
+            sides = (_text(item, f"bndbox/{side}") for side in ("xmin", "ymin", "xmax", "ymax"))
+            box = [float(side.replace(",", ".")) for side in sides]
+            shapes.boxes.append((_text(item, "name"), box))
+    return shapes
