@@ -32,9 +32,10 @@ def true_density(
     density = np.zeros((len(y_edges) - 1, len(x_edges) - 1), np.float32)
     pixels = head_pixels(points, size)
     sigmas = kernel_sigmas(points, kernel)
-    # The Gaussian is separable, so a group of people is one matrix product. Taken from top to
-    # bottom, each group touches only a band of rows.
-    order = np.argsort(pixels[:, 1], kind="stable")
+    # The Gaussian is separable, so a group of people is one matrix product. Taken to and fro
+    # along bands of rows, each group touches only a patch of the map.
+    band = pixels[:, 1] // math.sqrt(size[0] * size[1] * _CHUNK / max(len(pixels), 1))
+    order = np.lexsort((np.where(band % 2, -pixels[:, 0], pixels[:, 0]), band))
     for start in range(0, len(order), _CHUNK):
         group = order[start : start + _CHUNK]
         own = sigmas[:1] if kernel.kind == "fixed" else sigmas[group]
@@ -97,7 +98,7 @@ def _cell_masses(
 
     def mass_before(pixel_edges: NDArray[np.int64]) -> NDArray[np.float64]:
         places: NDArray[np.int64] = (pixel_edges - starts[:, None]).clip(0, window)
-        return cumulative.take(places + own_row)
+        return np.asarray(cumulative.take(places + own_row))
 
     before = mass_before(whole)
     if (touched != whole).any():

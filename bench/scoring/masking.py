@@ -1,7 +1,7 @@
 """Counting pedestrians, not people: a segmenter masks any counter's prediction."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -103,6 +103,7 @@ def mask_prediction(
     return ValidMap.of(segmenter, size, settings).pooled(settings.pool_kernel).apply(counter)
 
 
+@lru_cache(maxsize=1)  # several counters ask for each image's mask in turn
 def truth_segmenter(sample: Sample) -> Prediction:
     """The labelled mask as a prediction, for `+truth`. Unlabelled pixels count as valid."""
     if sample.mask is None:

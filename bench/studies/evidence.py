@@ -73,13 +73,11 @@ def comparison_of(results: Results, one: str, other: str) -> Comparison | None:
     return next((p for p in pairs if (p.level, p.metric, {p.first, p.second}) == wanted), None)
 
 
-def certainty(results: Results, one: str, other: str) -> str:
+def certainty(results: Results, one: str, other: str, clear: str = "a clear gap") -> str:
     """The run's verdict on the gap between two models, in words."""
     if (pair := comparison_of(results, one, other)) is None:
         return "not tested"
-    return {None: "too few images to tell", "noise": "within noise"}.get(
-        pair.verdict, "a clear gap"
-    )
+    return {None: "too few images to tell", "noise": "within noise"}.get(pair.verdict, clear)
 
 
 def signed(change: Difference) -> str:

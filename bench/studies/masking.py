@@ -82,6 +82,11 @@ class Effect:
         """The change in MAE as table cells."""
         return bounded("mae_change", self.change.value, self.change.interval)
 
+    def verdict(self, results: Results) -> str:
+        """Whether the change is real, and which way it falls."""
+        clear = "a clear gain" if self.change.value < 0 else "a clear loss"
+        return certainty(results, self.name, self.counter, clear)
+
 
 def masking_study(
     results: Results,
@@ -161,7 +166,7 @@ def _effect_table(results: Results, effects: Sequence[Effect]) -> Table:
             "people_removed": effect.removed,
             "removed_per_image": effect.removed / len(results.images),
             **effect.cells,
-            "verdict": certainty(results, effect.name, effect.counter),
+            "verdict": effect.verdict(results),
         }
         for effect in effects
     ]
@@ -243,5 +248,5 @@ def _findings(results: Results, effects: Sequence[Effect]) -> Iterator[str]:
         yield (
             f"For {effect.counter}, {mask} removes {effect.removed / len(results.images):z.2f} "
             f"people per image and changes the MAE by {signed(effect.change)}: "
-            f"{certainty(results, effect.name, effect.counter)}."
+            f"{effect.verdict(results)}."
         )
