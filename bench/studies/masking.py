@@ -210,7 +210,8 @@ def _pooling(
     effects: Sequence[Effect],
     bootstrap: Bootstrap,
 ) -> Table:
-    settings, sources = results.settings, {TRUTH: truth_segmenter, **predictions}
+    settings = results.settings
+    sources: Predictions = {TRUTH: truth_segmenter, **predictions}
     kernels = sorted({*POOL_KERNELS, settings.pool_kernel})
     effects = [effect for effect in effects if {effect.counter, effect.segmenter} <= sources.keys()]
     counts = np.zeros((len(effects), len(kernels), len(samples)))
