@@ -136,7 +136,8 @@ def fingerprint(samples: Sequence[Sample], pixels: bool = True) -> str:
     total = hashlib.sha256()
     for sample in samples:
         ignore, mask = sample.ignore, sample.mask
-        arrays = [sample.points, sample.boxes, ignore and ignore.boxes, ignore and ignore.crowds]
+        arrays = [sample.points, sample.boxes]
+        arrays += [ignore.boxes, ignore.crowds] if ignore else [None, None]
         parts: list[object] = [sample.id, sample.size, sample.total]
         parts += [None if array is None else len(array) for array in arrays]
         if mask:

@@ -171,7 +171,7 @@ def _held_out(readers: Readers, scenes: Sequence[str]) -> Readers:
         samples = [sample for read in readers.values() for sample in read()]
         present = {_scene_key(sample.scene) for sample in samples}
         if missing := sorted(wanted - present):
-            known = listed(sorted(filter(None, present), key=natural), 20)
+            known = listed(sorted(present - {""}, key=natural), 20)
             fix = f"Choose from: {known}." if known else "Give a `scene` pattern."
             raise DataError([f"hold_out_scenes: the dataset has no scene {listed(missing)}. {fix}"])
         return samples

@@ -28,7 +28,7 @@ class Description(Settings):
     """A dataset YAML. Paths are relative to the file, and those of `splits` to `path`."""
 
     version: Literal[1] = 1
-    name: str | None = Field(None, coerce_numbers_to_str=True)
+    name: str | None = Field(default=None, coerce_numbers_to_str=True)
     path: Path = Path()
     format: str | None = None
     splits: dict[str, Path] = Field(default_factory=dict)
@@ -37,7 +37,7 @@ class Description(Settings):
     """The folder of the images that an annotation file names, relative to `path`."""
     people: Names = ()
     """The classes to count, by name or id."""
-    scene: str | None = Field(None, max_length=200)
+    scene: str | None = Field(default=None, max_length=200)
     """A regular expression; its first group, or whole match, in an image's name is the scene."""
     hold_out_scenes: Names = ()
     """Pool all splits, and make these scenes the test split."""

@@ -71,7 +71,7 @@ class Ignore:
             boxes = np.clip(boxes, 0, size * 2)
         area = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
         # The slack keeps "exactly half" inside despite rounding in the running sums.
-        covered = _area_inside(boxes, xs, ys, cells) >= area / 2 * (1 - 1e-9)
+        covered: NDArray[np.bool_] = _area_inside(boxes, xs, ys, cells) >= area / 2 * (1 - 1e-9)
         if (flat := area <= 0).any():
             centres = (boxes[flat, :2] + boxes[flat, 2:]) / 2
             covered[flat] = Ignore(regions, mask=self.mask, size=size).contains(centres)

@@ -129,11 +129,11 @@ def _to_bytes(values: NDArray[Any]) -> NDArray[Any]:
     """
     if values.dtype.kind != "f" and values.min() >= 0 and values.max() < 1 << 16:
         if not (values % 257).any() or not (values % 256).any():  # 8 bits, widened
-            return values >> 8
+            return np.asarray(values >> 8)
         low, high = int(values.min()), int(values.max())
         shift = next(bits - 8 for bits in (8, 10, 12, 14, 16) if high < 1 << bits)
         if shift == 0 or high == low or (high - low) >> shift >= _FEWEST_LEVELS:
-            return values >> shift
+            return np.asarray(values >> shift)
     finite = values[np.isfinite(values)]
     least, most = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
     if least >= 0 and most <= 1:

@@ -84,7 +84,7 @@ class MaskFile:
         table = self.classes.colours if coloured else self.classes.ids
         lookup = np.full(max(int(values.max()), *table, 0) + 1, _UNKNOWN, np.uint8)
         lookup[list(table)] = list(table.values())
-        classes = lookup[values]
+        classes: NDArray[np.uint8] = lookup[values]
         if (unknown := classes == _UNKNOWN).any():
             found = np.unique(values[unknown])[:1000].tolist()
             names = (list(value.to_bytes(3)) if coloured else value for value in found)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -65,7 +64,12 @@ def gather(
     """Build a sample from each item, in natural order; raises once, with every problem."""
     samples, failures = attempt(items, build)
     samples.sort(key=lambda sample: natural(sample.id))
-    twice = [f"{a.id} is labelled twice. Keep one." for a, b in pairwise(samples) if a.id == b.id]
+    first: dict[object, Sample] = {}
+    twice = [
+        f"{sample.id} is labelled twice, also as {other.id}. Keep one, or spell them alike."
+        for sample in samples
+        if (other := first.setdefault(sample.image or sample.id, sample)) is not sample
+    ]
     if found := list(dict.fromkeys([*problems, *failures, *twice])):
         raise DataError(found, samples)
     return samples

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bench.data.documents import head, read_text
 from bench.data.limits import MAX_ANNOTATIONS, MAX_SIDECAR_BYTES, check_amount
+from bench.data.tables import AMBIGUOUS
 from bench.errors import BenchError
 
 Row = tuple[int, list[float]]
@@ -32,6 +33,7 @@ def read_rows(path: Path) -> list[Row]:
     text = read_text(path, MAX_SIDECAR_BYTES)
     if text.count("\n") > MAX_ANNOTATIONS:
         check_amount(text.strip().count("\n") + 1, MAX_ANNOTATIONS, "rows", path)
+    _check_marks(text, path)
     rows = []
     for line, cells in _cells(text):
         try:
@@ -47,9 +49,20 @@ def read_rows(path: Path) -> list[Row]:
     return rows
 
 
+def _check_marks(text: str, path: Path) -> None:
+    """Among whole numbers, `1.200` may be a spreadsheet's way of writing 1200."""
+    if ";" in text or "\t" in text:
+        marked = [cell for cell in re.split(r"[;\s]+", text) if "." in cell or "," in cell]
+        if marked and all(map(AMBIGUOUS.fullmatch, marked)):
+            raise BenchError(
+                f"{path}: {marked[0]} could be thousands or a decimal. "
+                "Save the file without thousands separators."
+            )
+
+
 def first_row(path: Path) -> list[float]:
     """The first row of numbers near a file's start, for recognising its format."""
-    for _, cells in _cells(head(path)):
+    for _, cells in _cells(head(path).replace("\r", "\n")):
         try:
             return list(map(float, cells))
         except ValueError:

@@ -145,7 +145,8 @@ def split_by_people(
 
 def _fill(sizes: dict[int, float], share: float, at_least_one: bool) -> list[int]:
     """Take, in the given order, each group that brings the total nearer to its share."""
-    target, held, chosen = share * sum(sizes.values()), 0.0, []
+    target, held = share * sum(sizes.values()), 0.0
+    chosen: list[int] = []
     for index, size in sizes.items():
         if held + size / 2 < target and len(chosen) < len(sizes) - 1:
             chosen.append(index)

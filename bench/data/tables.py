@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -23,14 +24,14 @@ _SEPARATORS = ",;\t| "
 _TITLE_ROWS = 30
 _TOTALS = {"total", "totals", "sum", "grandtotal"}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
-_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 """`1,234`: thousands in some countries and decimals in others."""
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,'’ \xa0\u202f\u2009])\d{3}(?:\1\d{3})*(?:([.,])\d*)?")
 
 
 def plain(name: object) -> str:
     """A name without case, spaces or punctuation."""
-    return re.sub(r"[\W_]+", "", str(name).casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ class Table:
 
     def _number(self, cell: str, row: int, column: str, doubtful: bool) -> float:
         text = cell.replace("−", "-")
-        if _EITHER.fullmatch(text):
+        if AMBIGUOUS.fullmatch(text):
             mark = text[-4]
             decimal = self._decimal_mark or (None if doubtful or mark == "," else ".")
             if decimal is None:
@@ -107,7 +108,7 @@ class Table:
         marks = set()
         for cells in self.columns.values():
             for cell in cells:
-                if _EITHER.fullmatch(cell):
+                if AMBIGUOUS.fullmatch(cell):
                     continue
                 if (grouped := _GROUPED.fullmatch(cell)) and (grouped[2] or grouped[1] in ".,"):
                     marks.add(grouped[2] or {".": ",", ",": "."}[grouped[1]])

@@ -131,7 +131,7 @@ def _coco(splits: Named, folder: Path) -> list[str]:
             image |= zip(("width", "height"), sample.size or (), strict=False)
             images.append(image | ({"scene": sample.scene} if sample.scene else {}))
             for kind, (left, top, right, bottom) in _marks(sample):
-                annotation = {
+                annotation: dict[str, object] = {
                     "id": len(annotations) + 1,
                     "image_id": image_id,
                     "category_id": 2 if kind == "ignore" else 1,
@@ -174,6 +174,8 @@ def _yolo(splits: Named, folder: Path) -> list[str]:
     config = {"train" if split == UNNAMED else split: f"images/{split}" for split in splits}
     (folder / "data.yaml").write_text(yaml.safe_dump({**config, "names": dict(enumerate(names))}))
     notes = ["YOLO has no ignore regions: they are class 1, `ignore`."] * (len(names) - 1)
+    if "val" not in splits:
+        notes.append("data.yaml has no `val`, which YOLO trainers need: set some images aside.")
     if any(sample.scene for named in splits.values() for sample in named.values()):
         notes.append("Scenes are not written.")
     return notes
@@ -189,7 +191,7 @@ def _csv(splits: Named, folder: Path) -> list[str]:
     rows: list[list[object]] = []
     for split, named in splits.items():
         for name, sample in named.items():
-            marks: list[list[object]] = [
+            marks: Sequence[Sequence[object]] = [
                 [*box, "person" if kind == "person" else "ignore"][: len(columns)]
                 for kind, box in _marks(sample)
             ]

@@ -81,7 +81,7 @@ def test_coco_mistakes_are_named(folder, change, message):
 
 
 @pytest.mark.parametrize(
-    "row", ["8,12,16,24,1,1,0,0,", "8, 12, 16, 24, 1, 2, 0, 0\r\n", "8;12;16;24;1;1;0;0"]
+    "row", ["8,12,16,24,1,1,0,0,", "8, 12, 16, 24, 1, 2, 0, 0\r\n", "8;12;16;24;1;1;0;0\r"]
 )
 def test_visdrone_rows(folder, row):
     folder.image("VisDrone2019-DET-val/images/a.jpg")
@@ -89,6 +89,11 @@ def test_visdrone_rows(folder, row):
         "VisDrone2019-DET-val/annotations/a.txt", f"\ufeff{row}\n\n{row.replace('8', '9', 1)}"
     )
     assert folder.read()["val/a.jpg"].boxes.tolist() == [*BOX, [9, 12, 25, 36]]
+
+
+def test_visdrone_from_a_spreadsheet_with_thousands_points(folder):
+    with pytest.raises(BenchError, match="could be thousands"):
+        folder.read(folder.text("a.txt", "1.200;30;10;20;1;1;0;0"))
 
 
 def test_visdrone_regions_drop_the_people_in_them(folder):

@@ -66,6 +66,13 @@ def test_doubt_is_named(folder, text, message):
         folder.read(folder.text("labels.csv", text))
 
 
+def test_two_spellings_of_one_image_are_not_two_images(folder):
+    folder.image("a.jpg")
+    folder.text("labels.csv", "image,x,y\na.jpg,5,5\nA,6,6")
+    with pytest.raises(BenchError, match="labelled twice"):
+        folder.read()
+
+
 def test_an_image_without_a_row_is_not_taken_for_empty(folder):
     folder.image("a.jpg"), folder.image("b.jpg")
     folder.text("labels.csv", "image,x,y\na.jpg,5,5")

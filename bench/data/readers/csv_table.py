@@ -93,7 +93,7 @@ def _box_sides(table: Table, places: NDArray[np.float64]) -> tuple[str, str] | N
         return "w", "h"
     if not _has(table, sides := ("width", "height")):
         return None
-    inside = (places <= _numbers(table, sides)).all(axis=1)[~np.isnan(places[:, 0])]
+    inside = (places <= _numbers(table, sides))[~np.isnan(places[:, 0])].all(axis=1)
     if "image_width" not in table and inside.size and inside.mean() > 0.9:
         raise BenchError(
             f"{table.path}: width and height could be each box's or the image's. "

@@ -10,6 +10,7 @@ from bench.data.layout import Sidecar, find_parts
 from bench.data.limits import MAX_SIDECAR_BYTES
 from bench.data.reading import Labels, Readers, Reading
 from bench.data.shapes import Shapes, bounds, paired_shapes, stated_size
+from bench.data.tables import plain
 
 _KEYS = ('"shapes"', '"imageData"', '"imagePath"')
 _SIDECAR = Sidecar((".json",), accepts=lambda path: any(map(head(path).__contains__, _KEYS)))
@@ -28,11 +29,11 @@ def _parse(path: Path) -> Shapes:
         shapes.frame.upright = True
         groups: dict[tuple[str, Any], list[Any]] = {}
         for shape in content["shapes"]:
-            name, kind = str(shape["label"]), shape.get("shape_type") or "polygon"
+            name, kind = str(shape["label"]), plain(shape.get("shape_type") or "polygon")
             points = np.array(shape["points"], np.float64).reshape(len(shape["points"]), 2)
             if kind in ("point", "points"):
                 shapes.points += [(name, point) for point in points.tolist()]
-            elif kind in ("rectangle", "mask", "oriented_rectangle", "rotation"):
+            elif kind in ("rectangle", "mask", "orientedrectangle", "rotation"):
                 shapes.boxes.append((name, bounds(points)))
             elif kind == "circle":
                 radius = np.hypot(*(points[1] - points[0]))

@@ -1,6 +1,6 @@
 """Mall: `frames/seq_000001.jpg`, all heads in `mall_gt.mat`, the ROI in `perspective_roi.mat`."""
 
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +26,7 @@ def find(path: Path, reading: Reading) -> Readers:
     names = [f"seq_{number + 1:06}.jpg" for number in range(len(heads))]
     index = ImageIndex(file, names, reading.options.images)
     roi = child(file.parent, "perspective_roi.mat")
-    outside = cache(partial(_outside, roi)) if roi else None
+    outside = partial(np.asarray, _outside(roi)) if roi else None
 
     def build(split: str, frame: int) -> Sample:
         source = f"{file} (frame {frame + 1})"

@@ -19,7 +19,7 @@ CATEGORIES = (
 
 def _is_visdrone(path: Path) -> bool:
     row = first_row(path)
-    return len(row) in (6, 8) and row[5].is_integer() and max(row[:4]) > 1 and max(row[1:4]) > 1.5
+    return len(row) == 8 and row[5].is_integer() and max(row[1:4]) > 1.5
 
 
 _SIDECAR = Sidecar((".txt",), accepts=_is_visdrone)
