@@ -1,20 +1,32 @@
 """Exact speed-ups, as passes over any adapter's network."""
 
 import copy
-from collections import Counter
-from collections.abc import Iterator
 
 import torch
-from torch import fx, nn
+from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
+from torch.utils._pytree import tree_leaves
+
+from bench.inference.chains import Chain, find_chains
+from bench.inference.convolution import Fused
 
 
-def tuned(network: nn.Module, device: torch.device) -> nn.Module:
-    """A copy for inference that computes the same, in float32."""
-    network = copy.deepcopy(network).eval().requires_grad_(False)
-    for owner, convolution, norm in list(_normalised_convolutions(network)):
-        _fold(owner, convolution, norm)
-    return channels_last(network.to(device))
+def tuned(network: nn.Module, probe: Tensor) -> nn.Module:
+    """A copy for inference, on the probe's device, that computes the same in float32.
+
+    A trace can misread a network, so the copy must agree with the original on the probe, a small
+    input; if it does not, only the memory layout is changed.
+    """
+    plain = channels_last(copy.deepcopy(network).eval().requires_grad_(False).to(probe.device))
+    expected = _outputs(plain, probe)
+    chains = list(find_chains(plain))
+    fused = {(chain.owner, chain.name): _fuse(chain) for chain in chains}
+    for chain in chains:
+        consumers = tuple(fused[chain.owner, name] for name in chain.consumers)
+        fused[chain.owner, chain.name].consumers = consumers
+    if expected is None or _agree(expected, _outputs(plain, probe)):
+        return plain
+    return channels_last(copy.deepcopy(network).eval().to(probe.device))
 
 
 def channels_last(network: nn.Module) -> nn.Module:
@@ -25,39 +37,36 @@ def channels_last(network: nn.Module) -> nn.Module:
     return network
 
 
-class _Tracer(fx.Tracer):
-    def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
-        return isinstance(m, nn.BatchNorm2d) or super().is_leaf_module(m, module_qualified_name)
+def _fuse(chain: Chain) -> Fused:
+    """Put one module in the convolution's place, and take out the steps that it now does."""
+    owner = chain.owner
+    layer = owner.get_submodule(chain.name)
+    assert isinstance(layer, nn.Conv2d)
+    for name in (chain.pool, chain.activation):
+        if name:
+            owner.set_submodule(name, nn.Identity())
+    if chain.norm:
+        norm = owner.get_submodule(chain.norm)
+        assert isinstance(norm, nn.BatchNorm2d)
+        layer = fuse_conv_bn_eval(layer, norm)
+        rest = getattr(norm, "act", None) if chain.slope is None else None
+        owner.set_submodule(chain.norm, rest or nn.Identity())
+    final = chain.norm is None and chain.slope is None and layer.out_channels < 64
+    fused = Fused(layer, chain.slope, chain.pool is not None, final)
+    owner.set_submodule(chain.name, channels_last(fused))
+    return fused
 
 
-def _normalised_convolutions(module: nn.Module) -> Iterator[tuple[nn.Module, str, str]]:
-    """Each convolution that feeds one BatchNorm and nothing else, by owner and names.
-
-    Tracing only finds the pairs: the module's own `forward` still runs afterwards.
-    """
-    if not any(isinstance(layer, nn.BatchNorm2d) for layer in module.modules()):
-        return
+def _outputs(network: nn.Module, probe: Tensor) -> list[Tensor] | None:
     try:
-        graph = _Tracer().trace(module)
-    except Exception:  # Control flow on tensors; its parts may still be traceable.
-        for child in module.children():
-            yield from _normalised_convolutions(child)
-        return
-    calls = [node for node in graph.nodes if node.op == "call_module"]
-    times = Counter(node.target for node in calls)
-    for node in calls:
-        user = next(iter(node.users)) if len(node.users) == 1 else None
-        if user is None or times[node.target] != 1 or times[user.target] != 1:
-            continue
-        if user.op == "call_module" and type(module.get_submodule(node.target)) is nn.Conv2d:
-            yield module, node.target, str(user.target)
+        with torch.inference_mode():
+            return [leaf for leaf in tree_leaves(network(probe.clone())) if torch.is_tensor(leaf)]
+    except Exception:  # The probe is too small for it, or a pass broke it.
+        return None
 
 
-def _fold(owner: nn.Module, convolution_name: str, norm_name: str) -> None:
-    convolution, norm = owner.get_submodule(convolution_name), owner.get_submodule(norm_name)
-    # timm's BatchNormAct2d also applies an activation, which must stay.
-    foldable = type(norm).__name__ in ("BatchNorm2d", "BatchNormAct2d")
-    if foldable and isinstance(norm, nn.BatchNorm2d) and norm.running_mean is not None:
-        assert isinstance(convolution, nn.Conv2d)
-        owner.set_submodule(convolution_name, fuse_conv_bn_eval(convolution, norm))
-        owner.set_submodule(norm_name, getattr(norm, "act", nn.Identity()))
+def _agree(expected: list[Tensor], found: list[Tensor] | None) -> bool:
+    if found is None or [t.shape for t in found] != [t.shape for t in expected]:
+        return False
+    gaps = ((a.float() - b.float(), a.float()) for a, b in zip(expected, found, strict=True))
+    return not any(gap.norm() > 1e-3 * whole.norm() + 1e-6 for gap, whole in gaps)

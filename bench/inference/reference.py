@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import torch
 
-from bench.inference.model import ImageLike, Predictor, read_pixels, true_float32
+from bench.inference.inputs import ImageLike, network_input, read_pixels
+from bench.inference.model import Predictor, true_float32
 from bench.inference.stitching import stitch
-from bench.inference.tiling import lay_out, tile_input
+from bench.inference.tiling import lay_out
 from bench.models.adapter import Adapter
 from bench.records.prediction import Prediction
 
@@ -24,8 +25,8 @@ class Reference(Predictor):
             canvas = lay_out(read_pixels(image, preprocessing.colour), preprocessing)
             parts = []
             for tile in canvas.tiles:
-                planes = torch.from_numpy(tile_input(canvas, tile, preprocessing)).permute(2, 0, 1)
-                batch = planes[None].clone(memory_format=torch.contiguous_format)
+                planes = network_input([(canvas, tile)], preprocessing, torch.device("cpu"))
+                batch = planes.clone(memory_format=torch.contiguous_format)
                 with torch.no_grad(), true_float32(self._device):
                     parts += self._adapter.decode(self._network(batch.to(self._device)), tile.size)
             yield stitch(canvas, parts)

@@ -7,9 +7,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from bench.data.images import Pixels
 from bench.models.blueprint import Preprocessing
 
 
@@ -38,7 +36,8 @@ class Tile(NamedTuple):
 class Canvas:
     """An image at the scale that the network sees, and its tiles, row by row."""
 
-    pixels: NDArray[Any]
+    pixels: Any
+    """H×W×3 or H×W; an array, or a tensor once it is on a GPU."""
     original: tuple[int, int]
     offset: tuple[int, int]
     """Where the image starts on the canvas; padding surrounds it."""
@@ -81,13 +80,13 @@ def zoom_of(size: tuple[int, int], preprocessing: Preprocessing) -> float:
     return longest / max(size) if longest else preprocessing.zoom
 
 
-def lay_out(pixels: Pixels, preprocessing: Preprocessing) -> Canvas:
+def lay_out(pixels: Any, preprocessing: Preprocessing) -> Canvas:
     """Resize an image and plan its tiles. The plan depends on nothing but the image's size."""
     original = (pixels.shape[1], pixels.shape[0])
     zoom = zoom_of(original, preprocessing)
     unit = preprocessing.multiple if preprocessing.edge == "shrink" else 1
     width, height = (max(1, round(side * zoom) // unit) * unit for side in original)
-    resized: NDArray[Any] = pixels
+    resized = pixels
     if (width, height) != original:
         resized = cv2.resize(pixels.astype(np.float32) if unit > 1 else pixels, (width, height))
     offset = (0, 0)
@@ -97,40 +96,3 @@ def lay_out(pixels: Pixels, preprocessing: Preprocessing) -> Canvas:
     across, down = _axis(width, preprocessing), _axis(height, preprocessing)
     tiles = [Tile(x, y) for y, x in product(down, across)]
     return Canvas(resized, original, offset, tiles, len(across))
-
-
-def normalised(pixels: NDArray[Any], preprocessing: Preprocessing) -> NDArray[np.float32]:
-    """H×W×C network input from RGB or grey pixels."""
-    height, width = pixels.shape[:2]
-    channels = pixels.size // (height * width)
-    # Whole rows at a time: NumPy is several times slower over an axis of length three.
-    mean, deviation = (
-        np.tile(np.float32(values), width * channels // len(values))
-        for values in (preprocessing.mean, preprocessing.deviation)
-    )
-    rows: NDArray[np.float32] = np.subtract(pixels.reshape(height, -1), mean, dtype=np.float32)
-    rows /= deviation
-    return rows.reshape(height, width, channels)
-
-
-def padding_value(preprocessing: Preprocessing) -> NDArray[np.float32]:
-    """The network's input beyond the image, per channel."""
-    mean = np.array(preprocessing.mean, np.float32)
-    fill = mean if preprocessing.fill is None else preprocessing.fill
-    return ((fill - mean) / preprocessing.deviation).astype(np.float32)
-
-
-def tile_input(canvas: Canvas, tile: Tile, preprocessing: Preprocessing) -> NDArray[np.float32]:
-    """One tile, normalised and padded."""
-    left, top = tile.x.start - canvas.offset[0], tile.y.start - canvas.offset[1]
-    width, height = tile.size
-    inside = canvas.pixels[max(top, 0) : max(top + height, 0), max(left, 0) : max(left + width, 0)]
-    if inside.shape[:2] == (height, width):
-        return normalised(inside, preprocessing)
-    padded = np.empty((height, width, 3 if preprocessing.colour == "rgb" else 1), np.float32)
-    padded[0] = padding_value(preprocessing)
-    padded[1:] = padded[0]
-    if inside.size:
-        x, y = max(-left, 0), max(-top, 0)
-        padded[y : y + inside.shape[0], x : x + inside.shape[1]] = normalised(inside, preprocessing)
-    return padded

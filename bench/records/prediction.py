@@ -49,7 +49,7 @@ class Prediction:
         if len(self.stride) != 2 or not all(0 < side < np.inf for side in self.stride):
             raise ValueError(f"stride must be a cell's width and height, not {self.stride}")
         object.__setattr__(self, "stride", (float(self.stride[0]), float(self.stride[1])))
-        count = self._implied_count() if self.count is None else float(self.count)
+        count = self.implied_count() if self.count is None else float(self.count)
         if count is None and self.class_map is None:
             raise ValueError("a prediction needs a count, boxes, points, a density or a class map")
         if count is not None and not np.isfinite(count):
@@ -77,7 +77,8 @@ class Prediction:
         if ((self.scores < 0) | (self.scores > 1)).any():
             raise ValueError("scores must lie between 0 and 1")
 
-    def _implied_count(self) -> float | None:
+    def implied_count(self) -> float | None:
+        """The count that the density, boxes or points give, whatever `count` says."""
         if self.density is not None:
             return float(self.density.sum(dtype=np.float64))
         if self.scores is not None:

@@ -5,7 +5,8 @@ from itertools import tee
 from pathlib import Path
 
 from bench.errors import BenchError
-from bench.inference.model import ImageLike, Model, Predictor, image_size
+from bench.inference.inputs import ImageLike, image_size
+from bench.inference.model import Model, Predictor
 from bench.models.header import weights_path
 from bench.models.weights import load_weights
 from bench.records.prediction import Prediction

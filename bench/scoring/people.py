@@ -22,7 +22,7 @@ def count_of(prediction: Prediction, threshold: float) -> float | None:
 
 def located_count(prediction: Prediction) -> float | None:
     """The people in the map, boxes or points; None for a model that gives only a total."""
-    return prediction._implied_count()
+    return prediction.implied_count()
 
 
 def counts_boxes(prediction: Prediction) -> bool:

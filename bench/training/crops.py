@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from bench.data.masks import UNLABELLED
 from bench.data.sample import Sample
-from bench.inference.tiling import normalised, zoom_of
+from bench.inference.inputs import normalised, padding
+from bench.inference.tiling import zoom_of
 from bench.models.adapter import Batch
 from bench.models.blueprint import Preprocessing
 from bench.training.recipe import Recipe
@@ -65,7 +66,7 @@ class Crops:
         ]
         images, masks, counted, points, boxes = zip(*crops, strict=True)
         return Batch(
-            images=torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2),
+            images=normalised(torch.from_numpy(np.stack(images)), self._preprocessing),
             points=[torch.from_numpy(rows.astype(np.float32)) for rows in points],
             boxes=[torch.from_numpy(rows.astype(np.float32)) for rows in boxes],
             masks=torch.from_numpy(np.stack(masks)),
@@ -124,8 +125,7 @@ class Crops:
                 return np.full(size[::-1], outside, np.uint8)
             return cv2.warpAffine(plane, matrix, size, flags=cv2.INTER_NEAREST, borderValue=outside)
 
-        fill = np.resize(settings.mean if settings.fill is None else settings.fill, 3).tolist()
-        pixels = cv2.warpAffine(decoded.pixels, matrix, size, borderValue=fill)
+        pixels = cv2.warpAffine(decoded.pixels, matrix, size, borderValue=padding(settings))
         if jitter := self._recipe.light_jitter:
             gain, lift = random.uniform(-jitter, jitter, 2)
             levels = (np.arange(256) - 128) * (1 + gain) + 128 * (1 + lift / 2)
@@ -133,7 +133,7 @@ class Crops:
         # An image that only has a mask teaches nothing about people.
         counted = cut(decoded.ignored, int(sample.points is None)) == 0
         labels = _people(sample, scale, shift, size)
-        return normalised(pixels, settings), cut(decoded.mask, UNLABELLED), counted, *labels
+        return np.atleast_3d(pixels), cut(decoded.mask, UNLABELLED), counted, *labels
 
 
 def _people(

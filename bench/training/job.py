@@ -15,7 +15,7 @@ _CODE = (
     "training/*.py",
     "data/density.py",
     "data/images.py",
-    "inference/tiling.py",
+    "inference/inputs.py",
     "models/adapter.py",
     "models/blueprint.py",
 )

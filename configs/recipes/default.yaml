@@ -15,7 +15,7 @@ validations: 10
 
 overrides:
   - sizes: [compact]
-    set: {learning_rate: 6.0e-3, steps: 2000, validations: 4}
+    set: {learning_rate: 6.0e-3, steps: 1200, validations: 3}
 
   - models: [mcnn, csrnet, can, spnet, "mtsm-*"]
     set:
@@ -30,4 +30,4 @@ overrides:
     set: {near_people: 0.7}
   - models: [yolov3, yolov3-single, faster-rcnn]
     sizes: [compact]
-    set: {crop: 160, batch_size: 16}
+    set: {crop: 160, batch_size: 16, steps: 2000}

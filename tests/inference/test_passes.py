@@ -1,11 +1,17 @@
+import numpy as np
+import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from timm.layers import BatchNormAct2d
 from torch import nn
+from torch.nn import functional as F
 
-from bench.inference.model import true_float32
+import bench
+from bench.inference import winograd
+from bench.inference.convolution import ONEDNN, Fused
+from bench.inference.model import Model, true_float32
 from bench.inference.passes import tuned
-
-CPU = torch.device("cpu")
 
 
 class Awkward(nn.Module):
@@ -13,12 +19,13 @@ class Awkward(nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.plain = nn.Sequential(nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU())
-        self.timm = nn.Sequential(nn.Conv2d(4, 4, 1), BatchNormAct2d(4))
+        self.plain = nn.Sequential(nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.LeakyReLU(0.1))
+        self.pooled = nn.Sequential(nn.Conv2d(16, 16, 1), nn.MaxPool2d(2), nn.BatchNorm2d(16))
+        self.timm = nn.Sequential(nn.Conv2d(16, 4, 1), BatchNormAct2d(4))
         self.reused = Reused()
 
     def forward(self, x):
-        return self.reused(self.timm(self.plain(x))) if x.sum() != 0 else x
+        return self.reused(self.timm(self.pooled(self.plain(x)))) if x.sum() != 0 else x
 
 
 class Reused(nn.Module):
@@ -31,22 +38,94 @@ class Reused(nn.Module):
         return self.norm(x) + x
 
 
-def test_folding_changes_no_answer_and_not_the_original():
+class Deceptive(Reused):
+    """Takes another path when traced."""
+
+    def forward(self, x):
+        x = self.conv(x)
+        return self.norm(x) + x if isinstance(x, torch.Tensor) else self.norm(x)
+
+
+def norms(network):
+    return [name for name, m in network.named_modules() if isinstance(m, nn.BatchNorm2d)]
+
+
+@pytest.mark.parametrize(("scale", "left"), [(1, []), (-1, ["pooled.2"])])
+def test_fusing_changes_no_answer_and_not_the_original(scale, left):
     torch.manual_seed(0)
-    network, images = Awkward(), torch.randn(2, 3, 9, 9) * 3 + 1
+    network, images = Awkward(), torch.randn(2, 3, 11, 9) * 3 + 1
+    network.pooled[2].weight.data[0] = scale
     network(images)
-    fast = tuned(network, CPU)
+    fast = tuned(network, images[:1])
     torch.testing.assert_close(fast(images), network.eval()(images))
-    left = [
-        [n for n, m in net.named_modules() if isinstance(m, nn.BatchNorm2d)]
-        for net in (fast, network)
-    ]
-    assert left == [["reused.norm"], ["plain.1", "timm.1", "reused.norm"]]
+    assert norms(fast) == [*left, "reused.norm"]
+    assert len(norms(network)) == 4
+
+
+def test_a_network_that_misleads_the_trace_is_left_alone():
+    network, images = Deceptive(), torch.randn(2, 4, 5, 5) + 3
+    network(images)
+    torch.testing.assert_close(tuned(network, images)(images), network.eval()(images))
+
+
+@pytest.mark.skipif(not ONEDNN, reason="Winograd runs on oneDNN, on x86")
+@given(
+    st.tuples(st.integers(1, 3), st.integers(2, 45), st.integers(2, 45)),
+    st.sampled_from([1, 1, 2, 3, 12]),
+    st.sampled_from([None, 0.0, 0.1]),
+    st.booleans(),
+)
+def test_winograd_equals_direct_convolution_in_float64(shape, step, slope, pool):
+    torch.manual_seed(0)
+    layer = nn.Conv2d(64, 80, 3, padding=step, dilation=step, bias=pool).requires_grad_(False)
+    features, pool = torch.randn(shape[0], 64, *shape[1:]), pool and step == 1
+    found = winograd.Winograd(layer, slope, pool)(features)
+    expected = F.leaky_relu(layer.double()(features.double()), 1 if slope is None else slope)
+    expected = F.max_pool2d(expected, 2) if pool else expected
+    torch.testing.assert_close(found.double(), expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.skipif(not ONEDNN, reason="Winograd runs on oneDNN, on x86")
+def test_winograd_is_chosen_by_shape(monkeypatch):
+    calls, original = [], winograd.Winograd.__call__
+    monkeypatch.setattr(
+        winograd.Winograd, "__call__", lambda s, x: calls.append(1) or original(s, x)
+    )
+    fused = Fused(nn.Conv2d(256, 256, 3, padding=1).requires_grad_(False), 0.0, True, False)
+    for side, expected in ((16, []), (64, [1])):
+        features = torch.randn(1, 256, side, side)
+        torch.testing.assert_close(fused(features), fused.direct(features), atol=1e-4, rtol=0)
+        assert calls == expected
 
 
 def test_tf32_and_autocast_are_off_inside_and_restored_after():
     before = torch.backends.cudnn.conv.fp32_precision
-    with torch.autocast("cpu"), true_float32(CPU):
+    with torch.autocast("cpu"), true_float32(torch.device("cpu")):
         assert torch.backends.cudnn.conv.fp32_precision == "ieee"
         assert (torch.ones(2, 2) @ torch.ones(2, 2)).dtype == torch.float32
     assert torch.backends.cudnn.conv.fp32_precision == before == "tf32"
+
+
+class Hungry(bench.Adapter):
+    """Runs out of memory on more inputs than its architecture allows."""
+
+    def build(self, most):
+        self.most = most
+        return nn.Identity()
+
+    def decode(self, output, size):
+        if len(output) > self.most:
+            raise torch.OutOfMemoryError
+        return [bench.Prediction(count=image.mean().item()) for image in output]
+
+
+def test_batches_shrink_when_memory_runs_out():
+    images = [np.full((8, 8, 3), value, np.uint8) for value in range(20)]
+
+    def counts(most):
+        model = Model(Hungry(bench.Blueprint(architecture={"most": most})), "cpu")
+        return [found.count for found in model.predict(images)]
+
+    assert counts(3) == counts(100)
+    with pytest.raises(bench.BenchError, match="no memory for one 8×8 tile"):
+        counts(0)

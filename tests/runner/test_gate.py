@@ -16,7 +16,7 @@ import bench_adapters
     ("file", "old", "new"),
     [
         ("bench_adapters/density.py", "output[:, 0] / self", "2 * output[:, 0] / self"),
-        ("bench/inference/tiling.py", "rows /= deviation", "rows /= 9 * deviation"),
+        ("bench/inference/inputs.py", ".div_(deviation)", ".div_(9 * deviation)"),
     ],
 )
 def test_a_harmful_change_fails_the_gate_despite_a_warm_store(scenes, tmp_path, file, old, new):

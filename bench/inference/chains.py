@@ -1,0 +1,104 @@
+"""Finding, in any network, each convolution and the steps after it that can be done with it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import torch
+from torch import fx, nn
+from torch.nn import functional as F
+
+
+@dataclass(eq=False)
+class Chain:
+    """A convolution, then any of BatchNorm, a 2×2 max-pool and a leaky ReLU, unbranched."""
+
+    owner: nn.Module
+    name: str
+    norm: str | None = None
+    pool: str | None = None
+    slope: float | None = None
+    """The activation's slope below zero; 0 for ReLU."""
+    activation: str | None = None
+    """The module to remove. A ReLU that serves elsewhere too stays, and changes nothing."""
+    consumers: list[str] = field(default_factory=list)
+    """The convolutions that read the chain's result, if nothing else does."""
+
+
+class _Tracer(fx.Tracer):
+    def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
+        return isinstance(m, nn.BatchNorm2d) or super().is_leaf_module(m, module_qualified_name)
+
+
+def find_chains(module: nn.Module) -> Iterator[Chain]:
+    """Every chain. Tracing only finds them: the module's own `forward` still runs afterwards."""
+    if not any(isinstance(layer, nn.Conv2d) for layer in module.modules()):
+        return
+    before = set(vars(module))
+    try:
+        nodes = list(_Tracer().trace(module).nodes)
+    except Exception:  # Control flow on tensors; its parts may still be traceable.
+        for name, child in module.named_children():
+            yield from [Chain(module, name)] if _plain(child) else find_chains(child)
+        return
+    finally:
+        for constant in set(vars(module)) - before:
+            delattr(module, constant)
+    layers = {n: module.get_submodule(n.target) for n in nodes if n.op == "call_module"}
+    calls = Counter(layers.values())
+    sole = {node: layer for node, layer in layers.items() if calls[layer] == 1}
+    for node, layer in sole.items():
+        if _plain(layer):
+            yield _follow(Chain(module, str(node.target)), node, layers, sole)
+
+
+def _plain(layer: nn.Module | None) -> bool:
+    return (
+        type(layer) is nn.Conv2d
+        and layer.padding_mode == "zeros"
+        and not isinstance(layer.padding, str)
+        and not (layer._forward_hooks or layer._forward_pre_hooks)
+    )
+
+
+def _follow(
+    chain: Chain, node: fx.Node, layers: dict[fx.Node, nn.Module], sole: dict[fx.Node, nn.Module]
+) -> Chain:
+    while len(node.users) == 1:
+        (user,) = node.users
+        name, own = str(user.target), sole.get(user)
+        if _halves(own) and chain.pool is None:
+            chain.pool = name
+        elif _folds(own, chain) and chain.norm is None and chain.slope is None:
+            chain.norm = name
+            if hasattr(own, "act"):  # timm's BatchNormAct2d, whose activation must stay.
+                chain.slope = 0.0 if type(own.act) is nn.ReLU else None
+                return chain
+        elif chain.slope is not None:
+            break
+        elif type(layers.get(user)) is nn.ReLU or user.target in (F.relu, torch.relu):
+            chain.slope, chain.activation = 0.0, name if own else None
+        elif type(own) is nn.LeakyReLU and 0 <= own.negative_slope <= 1:
+            chain.slope, chain.activation = own.negative_slope, name
+        else:
+            break
+        node = user
+    if all(_plain(sole.get(user)) for user in node.users):
+        chain.consumers = [str(user.target) for user in node.users]
+    return chain
+
+
+def _halves(layer: nn.Module | None) -> bool:
+    return (
+        type(layer) is nn.MaxPool2d
+        and (layer.kernel_size, layer.stride, layer.padding, layer.dilation) == (2, 2, 0, 1)
+        and not (layer.ceil_mode or layer.return_indices)
+    )
+
+
+def _folds(layer: nn.Module | None, chain: Chain) -> bool:
+    if not isinstance(layer, nn.BatchNorm2d) or layer.running_mean is None or not layer.affine:
+        return False
+    # Only a positive scale commutes with the maximum.
+    ordered = chain.pool is None or bool((layer.weight > 0).all())
+    return ordered and type(layer).__name__ in ("BatchNorm2d", "BatchNormAct2d")

@@ -1,0 +1,90 @@
+"""A convolution with its activation and pooling, computed the fastest exact way for its shape."""
+
+import platform
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from bench.inference import winograd
+
+ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+
+
+class Fused(nn.Module):
+    """Stands in for a chain. Lower precisions replace its `compute`."""
+
+    def __init__(self, layer: nn.Conv2d, slope: float | None, pool: bool, final: bool) -> None:
+        super().__init__()
+        self.layer, self.slope, self.pool = layer, slope, pool
+        self.final = final
+        """True without a norm or an activation: an output layer, which keeps its precision."""
+        self.consumers: tuple[Fused, ...] = ()
+        self.compute: Callable[[Tensor], Tensor] = self._exact
+        self._kernels = lru_cache(maxsize=2)(self._pack)
+        self._winograd = None
+        if ONEDNN and layer.weight.device.type == "cpu" and winograd.fits(layer):
+            self._winograd = winograd.Winograd(layer, slope, pool and layer.dilation == (1, 1))
+
+    def forward(self, features: Tensor) -> Tensor:
+        with torch.autocast(features.device.type, enabled=False):
+            return self.compute(features)
+
+    def _exact(self, features: Tensor) -> Tensor:
+        features = features.float()
+        if self._winograd and winograd.pays(self.layer, features.shape):
+            result = self._winograd(features)
+            return result if self._winograd.pools else self.pooled(result)
+        return self.direct(features)
+
+    def direct(self, features: Tensor) -> Tensor:
+        """Direct convolution, in the precision of the features and of the layer."""
+        layer = self.layer
+        # With few channels, oneDNN takes a slow path for the layout that its fused call picks.
+        if not ONEDNN or features.device.type != "cpu" or layer.in_channels < 16:
+            result = self.pooled(layer(features))
+            return result if self.slope is None else self._activated(result)
+        features = features.contiguous(memory_format=torch.channels_last)
+        kernels = self._kernels(features.shape[2:], min(len(features), 64))
+        return self.pooled(
+            torch.ops.mkldnn._convolution_pointwise(
+                features, kernels, layer.bias, *self._geometry(), *self.post_operation(), ""
+            )
+        )
+
+    def forget_kernels(self) -> None:
+        """Drop what was derived from the layer's weights, after those have changed."""
+        self._kernels.cache_clear()
+        self._winograd = None
+
+    def pooled(self, features: Tensor) -> Tensor:
+        """The features after the chain's max-pool, if it has one."""
+        if not self.pool:
+            return features
+        # max_pool2d also works out where each maximum was, and takes no 8-bit image of this size.
+        height, width = (side // 2 * 2 for side in features.shape[2:])
+        rows = torch.maximum(features[:, :, 0:height:2], features[:, :, 1:height:2])
+        return torch.maximum(rows[..., 0:width:2], rows[..., 1:width:2])
+
+    def post_operation(self) -> tuple[str, list[float]]:
+        """The activation as oneDNN names it."""
+        if self.slope is None:
+            return "none", []
+        return ("leaky_relu", [self.slope]) if self.slope else ("relu", [])
+
+    def _activated(self, features: Tensor) -> Tensor:
+        return F.leaky_relu_(features, self.slope) if self.slope else features.relu_()
+
+    def _geometry(self) -> tuple[Any, ...]:
+        return self.layer.padding, self.layer.stride, self.layer.dilation, self.layer.groups
+
+    def _pack(self, size: torch.Size, images: int) -> Tensor:
+        """The kernels in oneDNN's layout for this input, so that no call has to reorder them."""
+        shape = [max(images, 1), self.layer.in_channels, *size]
+        kernels: Tensor = torch.ops.mkldnn._reorder_convolution_weight(
+            self.layer.weight, *self._geometry(), shape
+        )
+        return kernels
