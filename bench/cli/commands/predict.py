@@ -1,0 +1,64 @@
+"""`bench predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bench.cli import options
+from bench.cli.options import option
+
+
+def register(app: typer.Typer) -> None:
+    """Add the command."""
+    app.command("predict")(predict)
+
+
+def predict(
+    model: Annotated[str, typer.Argument(metavar="MODEL[=WEIGHTS]", show_default=False)],
+    source: Annotated[str, typer.Argument(metavar="IMAGE|FOLDER|VIDEO", show_default=False)],
+    step: Annotated[int, option(metavar="N", help="Count every Nth frame or image.")] = 1,
+    zones: Annotated[
+        Path | None, option(metavar="FILE", help="Named polygons to count in: YAML, JSON, LabelMe.")
+    ] = None,
+    mask: Annotated[
+        str | None,
+        option(metavar="SEGMENTER[=WEIGHTS]", help="Count only where pedestrians can walk."),
+    ] = None,
+    no_overlays: Annotated[
+        bool, option("--no-overlays", help="Write no overlays or annotated video.")
+    ] = False,
+    scoring: options.ScoringChanges = None,
+    device: options.Device = "auto",
+    out: Annotated[
+        Path | None, option(metavar="DIR", help="Where to write; by default, under reports/.")
+    ] = None,
+) -> None:
+    """Count the people in an image, a folder of images or a video.
+
+    WEIGHTS is a file, or `demo` for the weights trained on generated scenes.
+    """
+    from bench.config import parse_changes
+    from bench.errors import BenchError
+    from bench.report.console import say
+    from bench.report.labels import counted
+    from bench.runner.footage.predict import predict
+
+    done = predict(
+        model,
+        source,
+        out=out,
+        step=step,
+        zones=zones,
+        mask=mask,
+        overlays=not no_overlays,
+        scoring=parse_changes(scoring or ()),
+        device=device,
+    )
+    frames = len(done.counts)
+    for name, counts in ((counted(frames, "frame"), done.counts), *done.zones.items()):
+        spread = f" on average, from {min(counts):.1f} to {max(counts):.1f}" * (frames > 1)
+        say(f"{name}: {sum(counts) / frames:.1f} people{spread}")
+    print(f"Counts: {done.table.absolute()}")
+    if done.problems:
+        raise BenchError("\n".join(done.problems))

@@ -1,0 +1,1 @@
+"""Readers of the predictions that other tools write, one module for each format."""

@@ -1,0 +1,85 @@
+"""A CSV of counts, points or boxes, of one model or, with a `model` column, of several."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from bench.data.folders import split_of
+from bench.data.outputs.detections import Detections, by_image
+from bench.data.outputs.request import Predictions, Request
+from bench.data.readers import csv_table
+from bench.data.tables import Aliases, Table, read_table
+from bench.errors import BenchError, listed
+from bench.records.prediction import Prediction
+
+_TRUTH = ("truth", "gt", "gtcount", "truecount", "groundtruth")
+_PREDICTED = (
+    *("predictedcount", "predcount", "countpred", "prediction", "predicted", "pred"),
+    *("estimatedcount", "estcount", "etcount", "estimate", "estimated", "est"),
+)
+COLUMNS: Aliases = {
+    **csv_table.COLUMNS,
+    "count": (*_PREDICTED, *(a for a in csv_table.COLUMNS["count"] if a not in _TRUTH)),
+    "score": ("score", "confidence", "conf", "probability", "prob"),
+    "model": ("model",),
+}
+_BASELINES = ("constant", "constant baseline")
+_MOST_PEOPLE = 1e9
+MAX_MODELS = 200
+
+
+def read(request: Request) -> dict[str, Predictions]:
+    """The predictions by model; without a `model` column, under the empty name."""
+    table = read_table(request.path, COLUMNS, csv_table.NEEDS)
+    if "" in table.columns["image"]:
+        row = table.columns["image"].index("")
+        raise BenchError(f"{table.where(row)}: names no image. Fill it in.")
+    scored = request.images.split
+    splits = [split_of(s) or s.lower() for s in table.text("split")] if "split" in table else []
+    chosen = [row for row, split in enumerate(splits) if split == scored] or range(len(table))
+    if len(chosen) == len(table) and (others := {*splits} & {*request.dataset.splits} - {scored}):
+        raise BenchError(f"{table.path}: its rows are of the split {listed(others)}. Give --split.")
+    models = table.text("model") if "model" in table else [""] * len(table)
+    groups: dict[str, list[int]] = defaultdict(list)
+    for row in chosen:
+        groups[models[row]].append(row)
+    if len(groups) > MAX_MODELS:
+        raise BenchError(f"{table.path}: names over {MAX_MODELS} models. Split the file.")
+    # A run's own baseline is made again from the labels.
+    kept = {model: rows for model, rows in groups.items() if model not in _BASELINES} or groups
+    return {
+        model: _model(_part(table, rows), model, request)
+        for model, rows in (kept or {"": []}).items()
+    }
+
+
+def _part(table: Table, rows: list[int]) -> Table:
+    if len(rows) == len(table):
+        return table
+    columns = {name: [cells[row] for row in rows] for name, cells in table.columns.items()}
+    return replace(table, columns=columns, lines=[table.lines[row] for row in rows])
+
+
+def _model(table: Table, model: str, request: Request) -> Predictions:
+    names = table.text("image")
+    paired = request.images.pair(names, table.path, request.pair_by)
+    if (places := csv_table.read_places(table)) is not None:
+        filled = ~np.isnan(places[:, 0])
+        table = _part(table, np.flatnonzero(filled).tolist())
+        scores = table.numbers("score") if "score" in table else None
+        classes = table.text("class") if "class" in table else None
+        if classes and "" in classes:
+            raise BenchError(f"{table.where(classes.index(''))}: the class is empty. Fill it in.")
+        classes = classes and [name.removesuffix(".0") for name in classes]
+        rows = Detections(table.text("image"), places[filled], scores, classes)
+        return by_image(rows, paired, ["own"], request)
+    found = {}
+    for row, (name, count) in enumerate(zip(names, table.numbers("count").tolist(), strict=True)):
+        if (sample := paired.samples[name]) in found:
+            raise BenchError(f"{table.where(row)}: {name!r} has a second count. Keep one.")
+        if abs(count) > _MOST_PEOPLE:
+            raise BenchError(f"{table.where(row)}: {count:g} is no number of people. Correct it.")
+        found[sample] = Prediction(count=count)
+    request.images.require_all(found, f"{table.path} ({model})" if model else table.path, "count")
+    return found.__getitem__

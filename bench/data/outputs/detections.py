@@ -1,0 +1,117 @@
+"""Rows of boxes or points, from whatever format, as one prediction for each image."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench.data.limits import MAX_ANNOTATIONS, MAX_COORDINATE, check_amount
+from bench.data.outputs.classes import Numbering, person_classes
+from bench.data.outputs.pairing import Paired
+from bench.data.outputs.request import Predictions, Request
+from bench.data.sample import Sample
+from bench.errors import BenchError
+from bench.records.prediction import Prediction
+
+_LOW_THRESHOLD = 0.2
+"""Scores that all lie above this were cut for showing boxes, not for measuring AP."""
+_TELLING = 20
+"""The rows from which a pattern in all of them is no accident."""
+
+
+@dataclass(frozen=True)
+class Detections:
+    """One row for each object found."""
+
+    images: Sequence[str]
+    places: NDArray[np.float64]
+    """N×4: left, top, right, bottom; or N×2: x, y."""
+    scores: NDArray[np.float64] | None = None
+    classes: Sequence[str] | None = None
+    relative: bool = False
+    """Coordinates are shares of the image's width and height."""
+
+
+def by_image(
+    rows: Detections, paired: Paired, numberings: Collection[Numbering], request: Request
+) -> Predictions:
+    """Keep the people and share them out. An image without rows is one where none was found."""
+    scores = np.ones(len(rows.images)) if rows.scores is None else rows.scores
+    _check(rows, scores, request)
+    keep = np.ones(len(scores), bool)
+    if rows.classes is not None:
+        people = person_classes(set(rows.classes), numberings, request)
+        keep = np.fromiter(map(people.__contains__, rows.classes), bool, len(keep))
+    boxed = rows.places.shape[1] == 4
+    if boxed:
+        _note_scores(scores, request)
+    else:
+        keep &= scores >= request.threshold
+
+    samples = request.images.samples
+    index = {sample: place for place, sample in enumerate(samples)}
+    index_of = {name: index[sample] for name, sample in paired.samples.items()}
+    owners = np.fromiter(map(index_of.__getitem__, rows.images), np.intp, len(keep))
+    order = np.flatnonzero(keep)[owners[keep].argsort(kind="stable")]
+    groups = np.split(order, owners[order].searchsorted(np.arange(1, len(samples))))
+    placeless = rows.relative and any(sample.size is None for sample in samples)
+    if placeless:
+        request.notes.append("only its counts are scored: its boxes need the images' sizes.")
+    found: dict[Sample, Prediction] = {}
+    outside = 0
+    for sample, own in zip(samples, groups, strict=True):
+        check_amount(len(own), MAX_ANNOTATIONS, "predictions", f"{request.path} ({sample.id})")
+        places = rows.places[own]
+        if sample.size is not None:
+            places = places * (sample.size * 2) if rows.relative else places
+            outside += int((places[:, :2] > sample.size).any(axis=1).sum())
+        if placeless:
+            found[sample] = Prediction(count=float((scores[own] >= request.threshold).sum()))
+        elif boxed:
+            boxes, sure = places.astype(np.float32), scores[own].astype(np.float32)
+            found[sample] = Prediction(boxes=boxes, scores=sure)
+        else:
+            found[sample] = Prediction(points=places.astype(np.float32))
+    if outside > len(order) / 20:
+        request.notes.append(
+            f"{outside:,} of its {len(order):,} predictions lie outside their image. "
+            "Were they made on resized or rotated images?"
+        )
+    return found.__getitem__
+
+
+def _check(rows: Detections, scores: NDArray[np.float64], request: Request) -> None:
+    places = rows.places
+    faults = {
+        f"a coordinate that is not a number within ±{MAX_COORDINATE:,}": ~(
+            np.abs(places) <= MAX_COORDINATE
+        ).all(axis=1),
+        "a box of negative size": (places[:, -2:] < places[:, :2]).any(axis=1),
+        "a score that is not from 0 to 1": ~((scores >= 0) & (scores <= 1)),
+    }
+    for fault, wrong in faults.items():
+        if wrong.any():
+            image = rows.images[int(wrong.argmax())]
+            raise BenchError(f"{request.path}: image {image!r} has {fault}. Correct it.")
+
+
+def check_extents(boxes: NDArray[np.float64], request: Request) -> None:
+    """Refuse rows given as x, y, width, height in pixels that plainly are something else."""
+    if len(boxes) and boxes.max() <= 1 and (boxes % 1 > 0).any():
+        raise BenchError(f"{request.path}: all coordinates lie within 0 to 1. Give them in pixels.")
+    if len(boxes) >= _TELLING and (boxes[:, 2:] > boxes[:, :2]).all() and boxes[:, :2].any():
+        raise BenchError(
+            f"{request.path}: every box is wider than its x and taller than its y, as if it were "
+            "left, top, right, bottom. Write x, y, width, height."
+        )
+
+
+def _note_scores(scores: NDArray[np.float64], request: Request) -> None:
+    if len(scores) and scores.min() == 1:
+        request.notes.append("its boxes have no scores, so all count and AP cannot rank them.")
+    elif len(scores) >= _TELLING and scores.min() >= _LOW_THRESHOLD:
+        request.notes.append(
+            f"no box scores under {scores.min():.2f}, so AP may be understated. "
+            "Export with a threshold near 0.001."
+        )

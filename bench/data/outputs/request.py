@@ -1,0 +1,38 @@
+"""What every reader of predictions is given, and what it gives back."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bench.data.outputs.pairing import Images, Paired
+from bench.data.sample import Dataset, Sample
+from bench.errors import BenchError, listed
+from bench.records.prediction import COUNT_THRESHOLD, Prediction
+
+Predictions = Callable[[Sample], Prediction]
+
+
+@dataclass(frozen=True)
+class Request:
+    """One file or folder of predictions, and the labels that it is read against."""
+
+    path: Path
+    dataset: Dataset
+    images: Images
+    people: Sequence[str] = ()
+    """The classes that were chosen as people among the labels."""
+    person_classes: Sequence[str] = ()
+    """The classes that are people among the predictions, if the user says."""
+    pair_by: str | None = None
+    threshold: float = COUNT_THRESHOLD
+    notes: list[str] = field(default_factory=list)
+    """What a reader of the results should know about how the predictions were read."""
+
+    def pair_files(self, files: Sequence[Path]) -> tuple[Paired, list[str]]:
+        """Pair files that are named after their images; also gives each file's name."""
+        root = self.path if self.path.is_dir() else self.path.parent
+        names = [file.relative_to(root).with_suffix("").as_posix() for file in files]
+        if twice := [name for name, times in Counter(names).items() if times > 1]:
+            raise BenchError(f"{self.path}: has two files for {listed(twice)}. Keep one.")
+        return self.images.pair(names, self.path, self.pair_by or "name"), names

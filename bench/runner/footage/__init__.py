@@ -1,0 +1,1 @@
+"""Counting people in unlabelled images and video."""

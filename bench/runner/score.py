@@ -1,0 +1,154 @@
+"""`bench.score`: other tools' predictions, from their files to the report."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from bench.config import validate
+from bench.data.checks import leaks
+from bench.data.outputs.pairing import PAIR_BY, Images
+from bench.data.outputs.recognise import read_predictions
+from bench.data.outputs.request import Request
+from bench.data.splits import partition
+from bench.errors import BenchError, listed
+from bench.records.settings import Scoring
+from bench.report.outputs import check_outputs
+from bench.runner.folder import Run, check_folder, finish, make_folder, provenance
+from bench.runner.sources import open_data, scoring_for
+from bench.scoring.masking import TRUTH
+from bench.scoring.run import Entry, score_run
+from bench.studies.congestion import congestion_study
+
+MAX_FILES = 200
+Source = str | os.PathLike[str]
+
+
+def score(
+    data: str | Path,
+    predictions: Source | Sequence[Source] | Mapping[str, Source],
+    *,
+    out: str | Path | None = None,
+    split: str | None = None,
+    format: str | None = None,
+    people: Sequence[str] | None = None,
+    person_classes: Sequence[str | int] | None = None,
+    pair_by: str | None = None,
+    scoring: Mapping[str, Any] | None = None,
+) -> Run:
+    """Score files or folders of predictions, each `[NAME=]PATH`, and write a run folder.
+
+    `people` chooses among the labels' classes, and `person_classes`, each `[NAME=]CLASS`, among
+    the predictions'. `pair_by` is `id` or `name`, for image ids that could be either.
+    """
+    if pair_by not in (None, *PAIR_BY):
+        raise BenchError(f"--pair-by: {pair_by!r} is not known. Give id or name.")
+    given = _given(predictions)
+    files = dict(zip(_names(given), given, strict=True))
+    classes = _classes(person_classes or (), files)
+    settings = validate(Scoring, scoring, "scoring")
+    check_folder(out)
+    if out is not None:
+        written = (Path(out, name) for name in ("results.json", "per_image.csv", "report.html"))
+        check_outputs(written, [Path(data), *(path for _, path in given)])
+    dataset = open_data(data, format, people)
+    settings, parts = scoring_for(dataset, settings), partition(dataset, split)
+    if all(sample.count is None for sample in parts.scored):
+        raise BenchError(f"{data}: its labels do not count people. Give labels that do.")
+    images = Images(parts.scored, parts.name, dataset.splits)
+    entries: dict[str, Entry] = {}
+    warnings = []
+    for name, (chosen, path) in files.items():
+        request = Request(
+            path, dataset, images, people or (), classes[name], pair_by, settings.score_threshold
+        )
+        models = read_predictions(request)
+        for model, predicted in models.items():
+            label = name
+            if model and (len(models) > 1 or not chosen):
+                label = f"{model}@{name}" if chosen or model in (*entries, *files) else model
+            if label in entries:
+                raise BenchError(f"{path}: a model is named {label} already. Write NAME={path}.")
+            oracle = model.endswith(f"+{TRUTH}")
+            entries[label] = Entry(predicted, role="oracle" if oracle else "model")
+        warnings += [f"{name}: {note}" for note in request.notes]
+    warnings += leaks(parts.read_train(), parts.scored)
+    options: dict[str, Sequence[object]] = {
+        "predictions": [f"{chosen}={path}" if chosen else path for chosen, path in given],
+        "split": [split],
+        "format": [format],
+        "people": people or (),
+        "person-class": person_classes or (),
+        "pair-by": [pair_by],
+        "scoring": [f"{key}={json.dumps(value)}" for key, value in (scoring or {}).items()],
+    }
+    train_mean, folder = parts.train_mean, make_folder(out, "score")
+    results = score_run(
+        dataset,
+        parts.name,
+        parts.scored,
+        entries,
+        settings=settings,
+        provenance=provenance(["bench", "score", "--data", data, *_flags(options)], "score", None),
+        train_mean=train_mean,
+        warnings=warnings,
+        folder=folder,
+    )
+    if any(results.models[name].status == "ok" for name in entries):
+        results.studies["congestion"] = congestion_study(results, None)
+    return finish(results, folder)
+
+
+def _given(predictions: Source | Sequence[Source] | Mapping[str, Source]) -> list[tuple[str, Path]]:
+    """Each path, with the name that the user chose, if any."""
+    if isinstance(predictions, Mapping):
+        given = [(name, os.fspath(path)) for name, path in predictions.items()]
+    else:
+        given = []
+        for source in [predictions] if isinstance(predictions, str | os.PathLike) else predictions:
+            text = os.fspath(source)
+            name, equals, path = text.partition("=")
+            # Sweeps name their folders like `lr=0.01`.
+            given.append((name.strip(), path) if equals and not Path(text).exists() else ("", text))
+    if not 1 <= len(given) <= MAX_FILES or not all(path for _, path in given):
+        raise BenchError(f"--predictions takes from 1 to {MAX_FILES} paths. Write [NAME=]FILE.")
+    return [(name, Path(path).expanduser()) for name, path in given]
+
+
+def _names(given: Sequence[tuple[str, Path]]) -> list[str]:
+    """The chosen name, else the file's stem, else the nearest part of its path that differs."""
+    paths = [Path(os.path.normpath(path.absolute())) for _, path in given]
+    stems = [path.name if path.is_dir() else path.stem for path in paths]
+    names = []
+    for (chosen, _), path, stem in zip(given, paths, stems, strict=True):
+        rivals = [p for p, s in zip(paths, stems, strict=True) if s == stem and p != path]
+        telling = (
+            part
+            for depth, part in enumerate(reversed(path.parts), 1)
+            if all(rival.parts[-depth:][0] != part for rival in rivals)
+        )
+        names.append(chosen or (next(telling, str(path)) if rivals else stem))
+    if twice := [name for name, times in Counter(names).items() if times > 1]:
+        raise BenchError(f"Two predictions are named {listed(twice)}. Name each, as NAME=FILE.")
+    return names
+
+
+def _classes(choices: Sequence[str | int], names: Mapping[str, object]) -> dict[str, list[str]]:
+    """For each file, the classes given under its name, or else those given for all."""
+    chosen: dict[str, list[str]] = {}
+    for choice in [choices] if isinstance(choices, str) else choices:
+        name, _, value = str(choice).rpartition("=")
+        if name and name not in names:
+            raise BenchError(
+                f"--person-class {choice}: no predictions are named {name}. Use {listed(names)}."
+            )
+        chosen.setdefault(name, []).extend(map(str.strip, value.split(",")))
+    return {name: chosen.get(name, chosen.get("", [])) for name in names}
+
+
+def _flags(options: Mapping[str, Sequence[object]]) -> Iterator[object]:
+    for flag, values in options.items():
+        for value in values:
+            yield from () if value is None else (f"--{flag}", value)
