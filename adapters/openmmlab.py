@@ -3,18 +3,28 @@
 import contextlib
 import io
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 from torch import nn
 
 
-def build_segmenter(config: dict[str, Any]) -> nn.Module:
-    """The model of an mmseg `model` config; calling it on images gives class scores."""
+@contextlib.contextmanager
+def quiet_mmseg() -> Iterator[Any]:
+    """Yields the `mmseg` package, silenced and with its registries in force."""
     with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         import mmseg.models
-        from mmengine import ConfigDict, DefaultScope
+        from mmengine import DefaultScope
 
         with DefaultScope.overwrite_default_scope("mmseg"):
-            network: nn.Module = mmseg.models.build_segmentor(ConfigDict(config))
+            yield mmseg
+
+
+def build_segmenter(config: dict[str, Any]) -> nn.Module:
+    """The model of an mmseg `model` config; calling it on images gives class scores."""
+    with quiet_mmseg() as mmseg:
+        from mmengine import ConfigDict
+
+        network: nn.Module = mmseg.models.build_segmentor(ConfigDict(config))
     return network

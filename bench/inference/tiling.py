@@ -93,6 +93,9 @@ def lay_out(pixels: Any, preprocessing: Preprocessing) -> Canvas:
     if preprocessing.edge == "letterbox":
         side = max(width, height)
         offset, (width, height) = ((side - width) // 2, (side - height) // 2), (side, side)
+    elif preprocessing.edge == "centre":
+        offset = (-width % preprocessing.multiple // 2, -height % preprocessing.multiple // 2)
+        width, height = width + offset[0], height + offset[1]
     across, down = _axis(width, preprocessing), _axis(height, preprocessing)
     tiles = [Tile(x, y) for y, x in product(down, across)]
     return Canvas(resized, original, offset, tiles, len(across))

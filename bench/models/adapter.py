@@ -46,13 +46,22 @@ class Adapter(ABC):
     counts: ClassVar[bool] = True
     """False for a pure segmenter."""
     needs_weights: ClassVar[bool] = True
-    """False if `build` loads trained weights itself."""
+    """False if `build` loads trained weights itself; its predictions are then never reused."""
     starts_from: ClassVar[str | None] = None
     """The model whose trained weights this one's training begins with."""
+    ran_foreign_code = False
+    """Set by bench if a trusted file ran code as the model was loaded."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         self.blueprint = blueprint
         self.network = self.build(**blueprint.architecture)
+
+    @classmethod
+    def around(cls, network: nn.Module, blueprint: Blueprint) -> Self:
+        """An adapter for a network that came ready-made out of a file; `build` is not called."""
+        adapter = cls.__new__(cls)
+        adapter.blueprint, adapter.network = blueprint, network
+        return adapter
 
     @abstractmethod
     def build(self, *args: Any, **architecture: Any) -> nn.Module:
@@ -92,3 +101,10 @@ class Adapter(ABC):
             f"{path}: not a weights file written by bench, and {cls.__name__} reads no other kind. "
             "Give a .safetensors file from `bench train`."
         )
+
+
+class Imported(Adapter):
+    """A model whose network is defined by the user's file, so that only `from_checkpoint` works."""
+
+    def build(self, *args: Any, **architecture: Any) -> nn.Module:
+        raise BenchError("This model is defined by its file. Give one, as in MODEL=FILE.")

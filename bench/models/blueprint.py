@@ -23,9 +23,9 @@ class Preprocessing(Settings):
     """Resizes every image to this longest side instead."""
     multiple: int = Field(default=8, ge=1, le=256)
     """The network's coarsest stride."""
-    edge: Literal["pad", "shrink", "keep", "letterbox"] = "pad"
+    edge: Literal["pad", "shrink", "keep", "letterbox", "centre"] = "pad"
     """A side that is no multiple is padded, resized down to one, or passed as it is; `letterbox`
-    centres the image in a square of the longest side."""
+    centres the image in a square of the longest side, and `centre` in the least padding."""
     fill: float | None = Field(default=None, ge=0, le=255)
     """The padding's pixel value; by default the mean."""
     tile: int | None = Field(default=1536, ge=32, le=16384)

@@ -1,10 +1,7 @@
 """Reading other people's checkpoints without running their code."""
 
-import pickle
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,31 +9,19 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from bench.errors import BenchError, listed
+from bench.models.pickles import read_pickle, unreadable
 
 _HDF5_SIGNATURE = b"\x89HDF"
 _WRAPPERS = ("state_dict", "model_state_dict", "model", "net")
 
-# Training scripts often save their best score, a NumPy scalar, beside the weights.
-_SCALAR = np.float64(0).__reduce__()[0]
-_NUMPY_SCALARS: list[Any] = [
-    _SCALAR,
-    (_SCALAR, "numpy.core.multiarray.scalar"),
-    np.dtype,
-    *(type(np.dtype(name)) for name in ("float32", "float64", "int32", "int64")),
-]
-
 
 def read_checkpoint(path: Path) -> dict[str, Tensor]:
     """The tensors of an HDF5, safetensors or PyTorch file, without wrappers or `module.`."""
-    try:
-        content = _read(path)
-    except pickle.UnpicklingError:
-        raise BenchError(
-            f"{path}: not a plain checkpoint of tensors, and unpickling anything else could run "
-            "code. Save the network's state_dict() alone and give that file."
-        ) from None
-    except Exception as error:  # Each reader has its own ways to fail on a damaged file.
-        raise BenchError(f"{path}: not a readable checkpoint ({error}). Copy it again.") from None
+    return named_tensors(read_content(path), path)
+
+
+def named_tensors(content: object, path: Path) -> dict[str, Tensor]:
+    """The network's tensors among all that a checkpoint holds."""
     for wrapper in _WRAPPERS:
         if isinstance(content, Mapping) and isinstance(content.get(wrapper), Mapping):
             content = content[wrapper]
@@ -45,19 +30,21 @@ def read_checkpoint(path: Path) -> dict[str, Tensor]:
     return {str(k).removeprefix("module."): v for k, v in content.items() if isinstance(v, Tensor)}
 
 
-def _read(path: Path) -> object:
-    with path.open("rb") as file:
-        start = file.read(len(_HDF5_SIGNATURE))
-    if start == _HDF5_SIGNATURE:
-        import h5py
+def read_content(path: Path) -> object:
+    """All that an HDF5, safetensors or PyTorch file holds."""
+    try:
+        with path.open("rb") as file:
+            start = file.read(len(_HDF5_SIGNATURE))
+        if start == _HDF5_SIGNATURE:
+            import h5py
 
-        with h5py.File(path) as arrays:
-            return {key: torch.as_tensor(np.asarray(array)) for key, array in arrays.items()}
-    if path.suffix.lower() == ".safetensors":
-        return load_file(path)
-    with torch.serialization.safe_globals(_NUMPY_SCALARS), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return torch.load(path, map_location="cpu", weights_only=True, encoding="latin1")
+            with h5py.File(path) as arrays:
+                return {key: torch.as_tensor(np.asarray(array)) for key, array in arrays.items()}
+        if path.suffix.lower() == ".safetensors":
+            return load_file(path)
+    except Exception as error:  # Each reader has its own ways to fail on a damaged file.
+        raise unreadable(path, error) from None
+    return read_pickle(path)
 
 
 def load_strictly(network: nn.Module, state: Mapping[str, Tensor], path: Path, name: str) -> None:

@@ -1,7 +1,12 @@
 """Finding a model's adapter by name, without importing it until it is needed."""
 
 import difflib
+import inspect
+import os
 import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -51,10 +56,38 @@ def targets(name: str) -> list[str]:
     )
 
 
+@contextmanager
+def own_faults(name: str) -> Iterator[None]:
+    """Turn an error raised through a user's module into a message that names the line."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        if isinstance(error, BenchError) or os.environ.get("BENCH_DEBUG"):
+            raise
+        homes = {target.partition(":")[0].partition(".")[0] for target in targets(name)}
+        places = [
+            f"{frame.f_code.co_filename}, line {line}"
+            for frame, line in traceback.walk_tb(error.__traceback__)
+            if frame.f_globals.get("__name__", "").partition(".")[0] in homes - {"bench_adapters"}
+        ]
+        if not places:
+            raise
+        raise BenchError(
+            f"{places[-1]}: {name} raised {type(error).__name__}: {error}. "
+            "Correct it there; BENCH_DEBUG=1 shows the traceback."
+        ) from None
+
+
 def _imported(target: str) -> Any:
     module, _, attribute = target.partition(":")
+    if module.endswith(".py") or not all(map(str.isidentifier, [*module.split("."), attribute])):
+        raise BenchError(
+            f"{target} is not module:Class. For the class Mine in models/mine.py, from the working "
+            "folder, write models.mine:Mine."
+        )
     try:
-        return getattr(import_module(module), attribute)
+        with own_faults(target):
+            return getattr(import_module(module), attribute)
     except (ImportError, AttributeError, SyntaxError, ValueError) as error:
         raise BenchError(
             f"{target} cannot be imported: {error}. Check the name and install what it needs."
@@ -72,4 +105,7 @@ def find_adapter(name: str) -> "type[Adapter]":
         found = _imported(targets(name)[0])
     if not (isinstance(found, type) and issubclass(found, Adapter)):
         raise BenchError(f"{name} is not an adapter. Make it a subclass of bench.Adapter.")
+    if inspect.isabstract(found):
+        lacking = " and ".join(sorted(found.__abstractmethods__))
+        raise BenchError(f"{name} is an incomplete adapter. Define its {lacking}.")
     return found

@@ -11,7 +11,8 @@ from bench.models.adapter import Adapter
 from bench.models.blueprint import Blueprint
 from bench.models.checkpoints import load_strictly
 from bench.models.header import METADATA_KEY, Header, Origin, read_header
-from bench.models.registry import find_adapter
+from bench.models.pickles import trusting
+from bench.models.registry import find_adapter, own_faults
 from bench.models.traits import check_size
 
 
@@ -38,8 +39,20 @@ def save_weights(
     atomic_write(path, save(tensors, {METADATA_KEY: header.model_dump_json()}))
 
 
-def load_weights(name: str, path: Path | None) -> Adapter:
-    """Build a model from our weights file, or from a checkpoint in its authors' layout."""
+def load_weights(name: str, path: Path | None, trust: bool = False) -> Adapter:
+    """Build a model from our weights file, or from a checkpoint in its authors' layout.
+
+    A file that cannot be loaded without running its code is refused unless `trust` is set.
+    """
+    with own_faults(name), trusting(trust) as ran:
+        adapter = _load(name, path)
+    if not isinstance(adapter.network, torch.nn.Module):
+        raise BenchError(f"{name}: `build` returned no network. Return a torch.nn.Module.")
+    adapter.ran_foreign_code = bool(ran)
+    return adapter
+
+
+def _load(name: str, path: Path | None) -> Adapter:
     kind = find_adapter(name)
     if path is None:
         if kind.needs_weights:

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING
 
 from bench.data.sample import Sample
 from bench.errors import BenchError
-from bench.files import digest, file_hash
+from bench.files import digest
 from bench.models.code import code_hash, versions
 from bench.models.header import read_header
+from bench.models.manifest import weights_hash
+from bench.models.registry import own_faults
 from bench.progress import track
 from bench.records.prediction import Prediction
 from bench.records.results import Card, Timing
@@ -21,7 +23,10 @@ from bench.records.store import Shelf
 if TYPE_CHECKING:
     from bench.models.adapter import Adapter
 
-_CODE = ("inference/*.py", "models/*.py", "data/images.py", "records/prediction.py")
+_CODE = (
+    *("inference/*.py", "models/*.py", "records/prediction.py"),
+    *("data/images.py", "data/masks.py", "data/people.py"),
+)
 
 
 @dataclass(frozen=True)
@@ -48,27 +53,34 @@ def predict_missing(
     device: str,
     store: Path,
     label: str,
+    trust: bool = False,
 ) -> Stored:
-    """Predict the images that the store lacks; if it lacks none, the model is never loaded."""
-    adapter = _load(model, None) if weights is None else None
-    weights_hash = file_hash(weights) if weights else _tensor_hash(adapter)
+    """Predict the images that the store lacks; if it lacks none, the model is never loaded.
+
+    No key can cover what a model reads if it loads its own weights or runs a trusted file's code.
+    Its shelf therefore gets no card, and nothing is reused from a shelf without one.
+    """
+    adapter = _load(model, None, trust) if weights is None else None
+    identity = weights_hash(weights) if weights else _tensor_hash(adapter)
     kind = device.partition(":")[0]
-    shelf = Shelf(store, digest(weights_hash, code_hash(model, *_CODE), versions(model), kind))
+    shelf = Shelf(store, digest(identity, code_hash(model, *_CODE), versions(model), kind))
     images = {sample.image.sha256: sample.image for sample in samples if sample.image}
-    seconds = {key: found[1] for key in images if (found := shelf.get(key))}
-    missing = [key for key in images if key not in seconds]
     card = shelf.card()
+    seconds = {key: found[1] for key in images if card and (found := shelf.get(key))}
+    missing = [key for key in images if key not in seconds]
     if missing or card is None:
         from bench.inference.model import Model
 
-        adapter = adapter or _load(model, weights)
+        adapter = adapter or _load(model, weights, trust)
         card = _card(model, adapter, weights)
-        shelf.put_card(card)
+        if weights and not adapter.ran_foreign_code:
+            shelf.put_card(card)
         predictions = Model(adapter, device).stream(images[key] for key in missing)
         for key in track(missing, label, len(missing)):
             began = time.perf_counter()
             try:
-                prediction = next(predictions)
+                with own_faults(model):
+                    prediction = next(predictions)
             except ValueError as error:
                 raise BenchError(f"{images[key].path}: no valid prediction: {error}") from None
             seconds[key] = time.perf_counter() - began
@@ -79,14 +91,14 @@ def predict_missing(
         device=device,
         stored=len(missing) < len(images),
     )
-    file = {"weights": weights.name if weights else None, "weights_sha256": weights_hash}
+    file = {"weights": weights.name if weights else None, "weights_sha256": identity}
     return Stored(shelf, card.model_copy(update=file), timing)
 
 
-def _load(model: str, weights: Path | None) -> "Adapter":
+def _load(model: str, weights: Path | None, trust: bool) -> "Adapter":
     from bench.models.weights import load_weights
 
-    return load_weights(model, weights)
+    return load_weights(model, weights, trust)
 
 
 def _tensor_hash(adapter: "Adapter | None") -> str:
