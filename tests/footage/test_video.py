@@ -38,6 +38,18 @@ def test_real_timestamps_and_odd_sizes_reach_the_table_and_the_video(film, white
     assert (done.folder / "counts.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize("name", ["a.avi", "a.h264"])
+def test_reordered_frames_without_presentation_times_rise_evenly(tmp_path, picture, name):
+    with av.open(str(tmp_path / name), "w") as container:
+        stream = container.add_stream("libx264", 25, {"x264-params": "bframes=3:b-adapt=0"})
+        stream.width, stream.height = 96, 64
+        for _ in range(12):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture(3), "rgb24")))
+        container.mux(stream.encode(None))
+    seconds = [frame.seconds for frame in Video(tmp_path / name, 1)]
+    assert seconds == pytest.approx(np.arange(12) / 25)
+
+
 @pytest.mark.parametrize("degrees", [0, 90, 180, -90])
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_frames_are_turned_as_a_player_shows_them(film, picture, degrees, mirrored):

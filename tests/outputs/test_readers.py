@@ -102,6 +102,13 @@ def test_which_classes_are_people(read, image, found, classes, expected):
     assert chosen[0].count == found.count(found[-1])
 
 
+def test_pairing_by_id_leaves_the_names_of_other_files_alone(read, tmp_path):
+    names = ("1.jpg", "2.jpg", "3.jpg")
+    (tmp_path / "1.txt").write_text("0 .5 .5 .1 .2 0.9")
+    for content in (tmp_path, "image,x,y\n1.jpg,5,5"):
+        assert counts(read(content, names, pair_by="id")) == [1, 0, 0]
+
+
 def test_yolo_numbers_visdrones_classes_without_its_ignored_regions(read, tmp_path):
     (tmp_path / "a.txt").write_text("".join(f"{c} .5 .5 .1 .2 0.{9 - c}\n" for c in range(3)))
     classes = {"0": "ignore", "1": "person", "2": "person", "3": "other"}

@@ -30,6 +30,7 @@ def predict(
     ] = False,
     scoring: options.ScoringChanges = None,
     device: options.Device = "auto",
+    trust: options.Trust = False,
     out: Annotated[
         Path | None, option(metavar="DIR", help="Where to write; by default, under reports/.")
     ] = None,
@@ -54,6 +55,7 @@ def predict(
         overlays=not no_overlays,
         scoring=parse_changes(scoring or ()),
         device=device,
+        trust=trust,
     )
     frames = len(done.counts)
     for name, counts in ((counted(frames, "frame"), done.counts), *done.zones.items()):

@@ -39,6 +39,8 @@ def by_image(
     """Keep the people and share them out. An image without rows is one where none was found."""
     scores = np.ones(len(rows.images)) if rows.scores is None else rows.scores
     _check(rows, scores, request)
+    if not len(scores):
+        request.notes.append("it holds no predictions, so it finds nobody.")
     keep = np.ones(len(scores), bool)
     if rows.classes is not None:
         people = person_classes(set(rows.classes), numberings, request)

@@ -56,6 +56,8 @@ class Images:
     def pair(self, names: Iterable[str], source: Path, by: str | None = None) -> Paired:
         """Pair each name with an image of its own. Without `by`, ids are tried as well."""
         names = list(dict.fromkeys(names))
+        if by == "id" and not any(map(self._with_id, names)):
+            by = "name"  # The option was meant for another file of the same command.
         finders = {"id": self._with_id, "name": self._named}
         tried = {way: {n: finders[way](n) for n in names} for way in ([by] if by else PAIR_BY)}
         misses = {way: sum(len(s) != 1 for s in found.values()) for way, found in tried.items()}

@@ -35,4 +35,4 @@ class Request:
         names = [file.relative_to(root).with_suffix("").as_posix() for file in files]
         if twice := [name for name, times in Counter(names).items() if times > 1]:
             raise BenchError(f"{self.path}: has two files for {listed(twice)}. Keep one.")
-        return self.images.pair(names, self.path, self.pair_by or "name"), names
+        return self.images.pair(names, self.path, "name"), names

@@ -31,9 +31,8 @@ def write_chart(
         shown = list(series.items())[: len(HUES) * len(_DASHES)]
         for place, (_, counts) in enumerate(shown):
             turn, hue = divmod(place, len(HUES))
-            marker = "." if len(times) <= _MARKED_UP_TO else ""
-            style = _DASHES[turn] + marker
-            axes.plot(along[order], np.asarray(counts)[order], style, color=HUES[hue])
+            style = ("o" if len(times) <= _MARKED_UP_TO else "") + _DASHES[turn]
+            axes.plot(along[order], np.asarray(counts)[order], style, color=HUES[hue], ms=3)
         if len(shown) > 1:
             labels = [visible(name)[:40] for name, _ in shown]
             figure.legend(axes.lines, labels, loc="outside right center", frameon=False, fontsize=8)

@@ -61,38 +61,45 @@ class Video:
         self.sizes = {first.size}
 
     def __iter__(self) -> Iterator[Frame]:
-        damaged, first_damage, seconds, end = 0, 0.0, 0.0, 0.0
+        damaged, first_damage, end = 0, 0.0, 0.0
         start: float | None = None
-        matrix = None
+        matrix, all_there = None, False
         with _opened(self.path) as (container, stream):
-            for number, picture in enumerate(_decoded(container, stream)):
+            for number, (picture, time) in enumerate(_timed(container, stream, self.rate)):
+                all_there = 0 < stream.frames <= number + 1
                 if picture is None or picture.is_corrupt:
                     damaged, first_damage = damaged + 1, first_damage if damaged else end
                     continue
-                period = float(1 / self.rate)
-                if picture.duration and picture.time_base:
-                    period = float(picture.duration * picture.time_base)
-                # A bare stream has no timestamps, only a rate.
-                time = float(number / self.rate) if picture.pts is None else picture.time
+                period = float((picture.duration or 0) * (stream.time_base or 0) or 1 / self.rate)
                 start = time if start is None else start
-                seconds = time - start
                 end = max(end, time + period - min(start, _start(stream)))
-                if matrix is None:
-                    matrix = _display_matrix(picture)
+                matrix = matrix or _display_matrix(picture)
                 if number % self.step == 0:
                     check_pixels((picture.width, picture.height), self.path)
                     pixels = _upright(np.asarray(picture.to_ndarray(format="rgb24")), matrix)
-                    yield Frame(f"frame_{number:06}", pixels, number, seconds)
+                    yield Frame(f"frame_{number:06}", pixels, number, time - start)
         if damaged:
             self.problems.append(
                 f"{self.path}: damaged from {first_damage:.2f} s; frames left out: {damaged}. "
                 "Counts just after the damage may be wrong. Copy the file again."
             )
-        if end < self.duration - _SLACK:
+        if end < self.duration - _SLACK and not all_there:
             self.problems.append(
                 f"{self.path}: ends at {end:.2f} s of its stated {self.duration:.2f} s, and is "
                 "counted that far. Copy the file again."
             )
+
+
+def _timed(
+    container: InputContainer, stream: VideoStream, rate: Fraction
+) -> Iterator[tuple[av.VideoFrame | None, float]]:
+    """Each frame with its time; one without a timestamp follows the last at the stated rate."""
+    time, is_avi = -1 / rate, container.format.name == "avi"
+    for picture in _decoded(container, stream):
+        # AVI stores no presentation times, and FFmpeg's guesses are out of order with B-frames.
+        stamp = None if picture is None else picture.dts if is_avi else picture.pts
+        time = time + 1 / rate if stamp is None else stamp * (stream.time_base or 1 / rate)
+        yield picture, float(time)
 
 
 def _decoded(container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame | None]:
