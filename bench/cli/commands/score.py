@@ -21,7 +21,7 @@ def score(
         list[str],
         option(metavar="[NAME=]FILE...", help="Files or folders of predictions; may be repeated."),
     ],
-    more: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,
+    more: Annotated[list[str] | None, typer.Argument(metavar="FILE", hidden=True)] = None,
     split: options.Split = None,
     format: options.Format = None,
     people: options.People = None,
