@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from bench import Adapter, Batch, Prediction
 from bench.config import Settings, validate
 from bench.data.density import true_density
+from bench.models.adapter import Labels
 from bench.records.settings import Kernel
 
 _BLOCK = 64
@@ -56,7 +57,7 @@ class DensityAdapter(Adapter):
     network, so that the loss can reach cells that it has shut.
     """
 
-    trains_on = ("points",)
+    trains_on: ClassVar[tuple[Labels, ...]] = ("points",)
     stride: ClassVar[int] = 8
     network: DensityNetwork
 

@@ -12,10 +12,13 @@ if TYPE_CHECKING:
     from bench.models.blueprint import Preprocessing as Preprocessing
     from bench.records.prediction import Prediction as Prediction
     from bench.records.results import Results as Results
+    from bench.report.gate import compare as compare
     from bench.runner.folder import Run as Run
+    from bench.runner.footage.predict import predict as predict
     from bench.runner.load import load as load
     from bench.runner.run import plan as plan
     from bench.runner.run import run as run
+    from bench.runner.score import score as score
     from bench.runner.train import train as train
 
 # Names load on first use, so that `import bench` and `bench --help` never wait for torch.
@@ -33,6 +36,9 @@ _HOMES = {
     "run": "bench.runner.run",
     "plan": "bench.runner.run",
     "train": "bench.runner.train",
+    "score": "bench.runner.score",
+    "predict": "bench.runner.footage.predict",
+    "compare": "bench.report.gate",
 }
 
 if not TYPE_CHECKING:

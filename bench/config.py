@@ -78,13 +78,14 @@ def validate(kind: type[S], content: Any, source: object) -> S:
     except ValidationError as error:
         schema = kind.model_json_schema()
         parts = [schema, *schema.get("$defs", {}).values()]
-        known = [key for part in parts for key in part.get("properties", {})]
+        known = {key for part in parts for key in part.get("properties", {})}
         problems = []
         for problem in error.errors()[:20]:
             where = ".".join(str(step) for step in problem["loc"]) or "top level"
             cause = problem["msg"].removeprefix("Value error, ")
             if problem["type"] == "extra_forbidden":
-                near = difflib.get_close_matches(str(problem["loc"][-1]).lower(), known, 1)
+                key = str(problem["loc"][-1])
+                near = difflib.get_close_matches(key.lower(), known - {key}, 1)
                 cause = "unknown key; " + (f"did you mean {near[0]!r}?" if near else "remove it")
             problems.append(f"\n  {where}: {cause}")
         raise BenchError(f"{source}:{''.join(problems)}") from None

@@ -45,6 +45,13 @@ Device = Annotated[str, option(metavar="D", help="auto (the default), cpu, cuda,
 Processes = Annotated[
     int, option(metavar="N", min=1, max=64, help="Train on this many GPUs or CPU processes.")
 ]
+Precision = Annotated[
+    str,
+    option(metavar="exact|fast", help="Float32 (the default), or the fastest that hardly drifts."),
+]
+Trust = Annotated[
+    bool, option("--trust", help="Let a checkpoint or config run its code. Only if you trust it.")
+]
 RunFolder = Annotated[
     Path | None, option(metavar="DIR", help="The run folder; by default a new one in reports/.")
 ]

@@ -57,6 +57,7 @@ def open_dataset(
         name,
         Splits(ordered),
         format,
+        generated=reading.generated,
         kernel=options.kernel,
         notes=reading.notes,
         class_ids=reading.class_ids,

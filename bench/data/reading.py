@@ -115,6 +115,7 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     name: str | None = None
     """Set by a reader that has verified which public dataset this is."""
+    generated: bool = False
     class_ids: dict[str, Role] = field(default_factory=dict)
 
     def note(self, text: str) -> None:

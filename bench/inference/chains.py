@@ -71,8 +71,8 @@ def _follow(
             chain.pool = name
         elif _folds(own, chain) and chain.norm is None and chain.slope is None:
             chain.norm = name
-            if hasattr(own, "act"):  # timm's BatchNormAct2d, whose activation must stay.
-                chain.slope = 0.0 if type(own.act) is nn.ReLU else None
+            if activation := getattr(own, "act", None):  # timm's BatchNormAct2d
+                chain.slope = 0.0 if type(activation) is nn.ReLU else None
                 return chain
         elif chain.slope is not None:
             break

@@ -5,6 +5,7 @@ import platform
 import re
 import sys
 from functools import cache
+from pathlib import Path
 
 from bench.errors import BenchError
 
@@ -45,3 +46,13 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 1 << 30)
+
+
+@cache
+def processor() -> str:
+    """The CPU's model, as far as the system tells it."""
+    info = Path("/proc/cpuinfo")
+    facts = dict(re.findall(r"^(.+?)\s*: (.*)$", info.read_text(), re.M)) if info.exists() else {}
+    if "model name" not in facts:
+        return platform.processor() or platform.machine()
+    return f"{facts['model name']} (family {facts.get('cpu family')}, model {facts.get('model')})"

@@ -10,7 +10,7 @@ import torch
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from bench.data.images import Colour, ImageFile, Pixels, pixels_of
+from bench.data.images import Colour, ImageFile, Pixels, header, pixels_of
 from bench.errors import BenchError
 from bench.inference.tiling import Canvas, Tile
 from bench.models.blueprint import Preprocessing
@@ -42,6 +42,10 @@ def read_pixels(image: ImageLike, colour: Colour) -> Pixels:
 
 def image_size(image: ImageLike) -> tuple[int, int]:
     """The upright width and height of any accepted kind of image."""
+    if isinstance(image, ImageFile) and image.window is None:
+        return header(image.path)[0]
+    if isinstance(image, str | os.PathLike):
+        return header(Path(image))[0]
     pixels = image if isinstance(image, np.ndarray) else read_pixels(image, "grey")
     return pixels.shape[1], pixels.shape[0]
 
@@ -55,7 +59,7 @@ def normalised(pixels: Tensor, preprocessing: Preprocessing) -> Tensor:
         for values in (preprocessing.mean, preprocessing.deviation)
     )
     rows = pixels.flatten(2).to(torch.float32, copy=True).sub_(mean).div_(deviation)
-    return rows.unflatten(2, (width, channels)).permute(0, 3, 1, 2)
+    return rows.reshape(pixels.shape).permute(0, 3, 1, 2)
 
 
 def padding(preprocessing: Preprocessing) -> list[float]:

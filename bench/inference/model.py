@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -24,6 +24,8 @@ from bench.inference.stitching import stitch
 from bench.inference.tiling import Canvas, Tile, lay_out
 from bench.models.adapter import Adapter
 from bench.records.prediction import Prediction
+
+T = TypeVar("T")
 
 # A batch pays on a CPU only while it is small enough for the cache.
 _BATCH_PIXELS = {"cpu": 300_000, "cuda": 4_200_000}
@@ -44,6 +46,20 @@ class Predictor:
         if isinstance(images, str | os.PathLike | Image.Image | ImageFile):
             return list(self.stream([images]))
         return list(self.stream(images))
+
+    def beside(
+        self, items: Iterable[T], image_of: Callable[[T], ImageLike]
+    ) -> Iterator[tuple[T, Prediction]]:
+        """Each item with its image's prediction, holding only the items that are under way."""
+        waiting: deque[T] = deque()
+
+        def images() -> Iterator[ImageLike]:
+            for item in items:
+                waiting.append(item)
+                yield image_of(item)
+
+        for prediction in self.stream(images()):
+            yield waiting.popleft(), prediction
 
     def count(self, image: ImageLike) -> float:
         """The number of people in one image."""
@@ -89,6 +105,11 @@ class Model(Predictor):
             self._network = tuned(adapter.network, inputs[..., :_PROBE_SIDE, :_PROBE_SIDE])
         if precision != "exact":
             self._reduce(precision, calibration)
+
+    @property
+    def reducible(self) -> bool:
+        """Whether the network has convolutions whose precision can be lowered."""
+        return bool(reduced.inner_layers(self._network))
 
     def _reduce(self, precision: str, calibration: Sequence[ImageLike]) -> None:
         if precision == "int8":

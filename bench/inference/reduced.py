@@ -23,13 +23,14 @@ def precisions(device: torch.device) -> list[str]:
     return [name for name, present in native.items() if present]
 
 
-def _layers(network: nn.Module) -> list[Fused]:
+def inner_layers(network: nn.Module) -> list[Fused]:
+    """The convolutions whose precision may be lowered."""
     return [layer for layer in network.modules() if isinstance(layer, Fused) and not layer.final]
 
 
 def to_floats(network: nn.Module, dtype: torch.dtype) -> None:
     """Compute every convolution but the output layers in a 16-bit type."""
-    for fused in _layers(network):
+    for fused in inner_layers(network):
         fused.to(dtype)
         fused.forget_kernels()
         fused.compute = partial(_in_type, fused, dtype)
@@ -64,7 +65,7 @@ class Range:
 @contextmanager
 def calibrating(network: nn.Module) -> Iterator[dict[Fused, Range]]:
     """Record each convolution's inputs while the network runs."""
-    ranges = {fused: Range() for fused in _layers(network)}
+    ranges = {fused: Range() for fused in inner_layers(network)}
     hooks = [fused.register_forward_pre_hook(seen.observe) for fused, seen in ranges.items()]
     yield ranges
     for hook in hooks:

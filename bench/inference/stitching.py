@@ -90,16 +90,15 @@ def _stitch_boxes(canvas: Canvas, parts: Sequence[Prediction]) -> tuple[NDArray[
     """Boxes by their centres; near a seam both tiles speak, and NMS settles it."""
     shifted, depths = [], []
     for tile, part in zip(canvas.tiles, parts, strict=True):
-        boxes = np.asarray(part.boxes) + np.float32([tile.x.start, tile.y.start] * 2)
+        boxes = np.asarray(part.boxes) + np.array([tile.x.start, tile.y.start] * 2, np.float32)
         shifted.append(boxes)
         depths.append(_depth_in_core(canvas, tile, (boxes[:, :2] + boxes[:, 2:]) / 2))
     boxes, depth = np.concatenate(shifted), np.concatenate(depths)
     scores = np.concatenate([np.asarray(part.scores) for part in parts])
-    # A box that hardly reaches out of the padding is not a person in the image.
     corners = boxes.reshape(-1, 2, 2)
     visible = corners.clip(canvas.offset, np.add(canvas.offset, canvas.size))
     shown, whole = np.diff(visible, axis=1)[:, 0], np.diff(corners, axis=1)[:, 0]
-    keep = (depth >= -_SEAM) & (shown > whole / 4).all(1)
+    keep = (depth >= -_SEAM) & ((shown > whole / 4).all(1) | (not canvas.drops_slivers))
     contested = np.flatnonzero(keep & (depth < 2 * _SEAM))
     if len(contested):
         from torchvision.ops import nms

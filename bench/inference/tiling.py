@@ -43,6 +43,8 @@ class Canvas:
     """Where the image starts on the canvas; padding surrounds it."""
     tiles: list[Tile]
     columns: int
+    drops_slivers: bool
+    """Whether boxes that hardly reach out of the padding go; other tools' weights keep theirs."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -98,4 +100,4 @@ def lay_out(pixels: Any, preprocessing: Preprocessing) -> Canvas:
         width, height = width + offset[0], height + offset[1]
     across, down = _axis(width, preprocessing), _axis(height, preprocessing)
     tiles = [Tile(x, y) for y, x in product(down, across)]
-    return Canvas(resized, original, offset, tiles, len(across))
+    return Canvas(resized, original, offset, tiles, len(across), preprocessing.edge == "pad")

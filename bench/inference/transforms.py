@@ -4,6 +4,7 @@ They are Bᵀ·d·B and Aᵀ·m·A of Lavin and Gray (2016), at the points 0, ±
 is an image, and the row and column of the first of a tile's 4×4 outputs, which lie `step` apart.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -13,8 +14,9 @@ from numba import njit, prange
 
 from bench.inference.lanes import LANES, larger, load, splat, store
 
-_inline = njit(forceinline=True)
-_kernel = njit(parallel=True, nogil=True, cache=True)
+_Compiler = Callable[[Callable[..., Any]], Callable[..., Any]]
+_inline: _Compiler = njit(forceinline=True)
+_kernel: _Compiler = njit(parallel=True, nogil=True, cache=True)
 
 
 def follow_torch_threads() -> None:

@@ -112,6 +112,6 @@ def _external_data(path: Path) -> Iterator[str]:
 def missing_extra(extra: str) -> BenchError:
     """The error for an optional library that is not installed."""
     return BenchError(
-        f"This model needs the optional extra {extra!r}. "
-        f"Install it with: pip install 'headcount-bench[{extra}]'"
+        f"This needs the optional extra {extra!r}. "
+        f"From bench's checkout, run: pip install '.[{extra}]'"
     )

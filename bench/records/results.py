@@ -37,6 +37,20 @@ class Budget(Record):
     device: str
 
 
+class Drift(Record):
+    """How far one lower precision moved a model from its exact answers."""
+
+    precision: str
+    images: int
+    moves: dict[str, float] = {}
+    accepted: bool
+
+    def summary(self) -> str:
+        """The trial in a few words."""
+        moves = ", ".join(f"{name} {move:+.4f}" for name, move in self.moves.items()) or "overflow"
+        return f"{self.precision} {'accepted' if self.accepted else 'refused'} ({moves})"
+
+
 class Card(Record):
     """What a model is and where its weights come from."""
 
@@ -49,6 +63,22 @@ class Card(Record):
     trained_on: str | None = None
     budget: Budget | None = None
     preprocessing: dict[str, Any] = {}
+    precision: str = "exact"
+    """What made its predictions: `exact`, or under `--precision fast` the one that was accepted."""
+    drift: list[Drift] = []
+
+
+class Latency(Record):
+    """Seconds for one image at a time, after a warm-up, with the device synchronised."""
+
+    images: int
+    median: float
+    p95: float
+    decode: float
+    network: float
+    post: float
+    """Each stage's median."""
+    stored: bool = False
 
 
 class Timing(Record):
@@ -59,6 +89,7 @@ class Timing(Record):
     device: str
     stored: bool = False
     """True if measured by an earlier run, whose predictions this one reused."""
+    latency: Latency | None = None
 
 
 class Level(Record):

@@ -5,15 +5,17 @@ import zipfile
 import zlib
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from bench.files import atomic_write
 from bench.records.prediction import Prediction
-from bench.records.results import Card
+from bench.records.results import Record
 
 FORMAT_VERSION = 1
+
+R = TypeVar("R", bound=Record)
 
 
 @dataclass(frozen=True)
@@ -52,13 +54,13 @@ class Shelf:
         except (RuntimeError, SyntaxError, TypeError):  # A damaged archive's flags or array header.
             return None
 
-    def put_card(self, card: Card) -> None:
+    def put_record(self, record: Record) -> None:
         """Keep what only the loaded model can tell, so that later runs need not load it."""
-        atomic_write(self._path("card.json"), card.model_dump_json())
+        atomic_write(self._path(f"{type(record).__name__}.json"), record.model_dump_json())
 
-    def card(self) -> Card | None:
-        """The model's card, or `None` if it is absent or damaged."""
+    def record(self, kind: type[R]) -> R | None:
+        """The record of that kind, or `None` if it is absent or damaged."""
         try:
-            return Card.model_validate_json(self._path("card.json").read_bytes())
+            return kind.model_validate_json(self._path(f"{kind.__name__}.json").read_bytes())
         except (FileNotFoundError, ValueError):
             return None

@@ -10,6 +10,7 @@ from bench.records.results import ImageResult, Results
 def differences(first: Results, second: Results) -> list[str]:
     """Every way in which two runs' data or scoring settings differ; none if they compare."""
     settings = list(_changed("settings", first.settings.model_dump(), second.settings.model_dump()))
+    settings += _changed("precision", first.provenance.precision, second.provenance.precision)
     data = list(_data(first, second))
     return [*data, *settings] or list(_levels(first, second))
 

@@ -104,11 +104,10 @@ def _moves(name: str, pairing: Pairing) -> Iterator[Move]:
 
 def _notes(old: Results, new: Results, shared: list[str]) -> Iterator[str]:
     before, after = old.provenance, new.provenance
-    if before.precision != after.precision:
-        yield (
-            f"The baseline ran at {before.precision} precision and the candidate at "
-            f"{after.precision}; the tolerances are the same."
-        )
+    for name in shared:
+        used = [run.models[name].card.precision for run in (old, new)]
+        if used[0] != used[1]:
+            yield f"{name} ran in {used[0]} in the baseline, and in {used[1]} in the candidate."
     if unchecked := [name for name in old.models | new.models if name not in scored(old)]:
         yield f"Not compared, as the baseline has no scores for them: {joined(unchecked)}."
     if retrained := [

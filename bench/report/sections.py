@@ -45,6 +45,7 @@ def _leaderboard(results: Results, styles: Styles) -> Section:
         charts.accuracy_against_speed(results, metric, styles),
     ]
     further = [tables.published, tables.further_metrics, tables.class_iou, tables.seeds]
+    further += [tables.latencies, tables.drifts]
     panels = [
         Panel(sheets=[tables.leaderboard(results)]),
         Panel(charts=pictured),

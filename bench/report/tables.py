@@ -3,7 +3,16 @@
 import statistics
 from dataclasses import replace
 
-from bench.records.results import Budget, Cell, Comparison, Level, ModelResult, Results, Table
+from bench.records.results import (
+    Budget,
+    Cell,
+    Comparison,
+    Drift,
+    Level,
+    ModelResult,
+    Results,
+    Table,
+)
 from bench.report.labels import METRICS, counted, describe, finite, level_name
 from bench.report.sheet import Column, Entry, Sheet, entry, metric_column
 from bench.report.standings import levels, scored
@@ -113,6 +122,41 @@ def differences(results: Results, level: str) -> Sheet:
     note = "Verdicts and p-values are Holm-corrected across each metric's pairs; intervals are not."
     title = f"Paired differences, {level_name(level)}"
     return Sheet(f"differences-{level}", title, columns, rows, note)
+
+
+def latencies(results: Results) -> Sheet:
+    """One image at a time, stage by stage."""
+    timed = {
+        name: (model, model.timing.latency)
+        for name, model in scored(results).items()
+        if model.timing and model.timing.latency
+    }
+    stages = {"median": "Median", "p95": "95th percentile", "decode": "Decoding"}
+    stages |= {"network": "Network", "post": "Post-processing"}
+    columns = [*(Column(title, "", "lower") for title in stages.values()), Column("Images")]
+    rows = []
+    for _, latency in timed.values():
+        times = [getattr(latency, stage) * 1000 for stage in stages]
+        star = "*" if latency.stored else ""
+        rows.append([*(Entry(ms, f"{ms:.1f}{star}") for ms in times), entry(latency.images)])
+    note = "Milliseconds for one image at a time, after a warm-up, with the device synchronised."
+    if any(latency.stored for _, latency in timed.values()):
+        note += " * Timed by an earlier run."
+    sheet = Sheet("latency", "Latency", columns, rows, note)
+    return _by_model(sheet, {name: model for name, (model, _) in timed.items()})
+
+
+def drifts(results: Results) -> Sheet:
+    """In a fast run, the precision that each model was given, and why."""
+    models = {name: model for name, model in scored(results).items() if model.card.drift}
+    rows = [
+        [entry(model.card.precision), entry("; ".join(map(Drift.summary, model.card.drift)))]
+        for model in models.values()
+    ]
+    note = "How far each precision moved from the exact answers; MAE and counts as a share."
+    return _by_model(
+        Sheet("drift", "Precision", [Column("Used"), Column("Drift")], rows, note), models
+    )
 
 
 def cards(results: Results) -> Sheet:

@@ -15,18 +15,11 @@ from bench.files import cache_dir, digest
 from bench.models.header import HASH_LENGTH, Origin, demo_weights, read_header, weights_path
 from bench.models.traits import Traits, check_size, traits_of
 from bench.progress import note
+from bench.runner.options import Options
 from bench.runner.sources import TrainingSet
 from bench.runner.suite import ModelEntry, Suite
 from bench.training.job import TrainingJob
 from bench.training.recipe import load_recipe
-
-
-@dataclass(frozen=True)
-class Hardware:
-    """Where the work is done."""
-
-    device: str
-    processes: int = 1
 
 
 @dataclass(eq=False)
@@ -103,7 +96,7 @@ class Contender:
         return [s.id for s in samples if s.image and s.image.sha256[:HASH_LENGTH] in hashes]
 
 
-def find_weights(contender: Contender, suite: Suite, hardware: Hardware) -> None:
+def find_weights(contender: Contender, suite: Suite, options: Options) -> None:
     """Give a contender its weights, a training job, or the reason why it is skipped."""
     entry, model, data = contender.entry, contender.model, contender.trained_on
     if entry.weights is not None:
@@ -120,11 +113,11 @@ def find_weights(contender: Contender, suite: Suite, hardware: Hardware) -> None
     if reason := traits.untrainable(data.samples[0]):
         contender.skipped = f"no weights were given, and {reason}"
         return
-    contender.job = make_job(model, size, data, suite.recipe, changes, contender.seed, hardware)
+    contender.job = make_job(model, size, data, suite.recipe, changes, contender.seed, options)
     if traits.starts_from and contender.job.recipe.from_plain:
         plain = entry.model_copy(update={"name": traits.starts_from, "model": None, "training": {}})
         contender.plain = Contender(plain.name, plain, data, (), contender.seed)
-        find_weights(contender.plain, suite, hardware)
+        find_weights(contender.plain, suite, options)
     reuse_trained(contender)
 
 
@@ -135,7 +128,7 @@ def make_job(
     recipe: str | Path,
     changes: dict[str, object],
     seed: int,
-    hardware: Hardware,
+    options: Options,
 ) -> TrainingJob:
     """The job that trains a model on those samples that have its labels."""
     traits = traits_of(model)
@@ -157,8 +150,8 @@ def make_job(
         val=val,
         generated=data.generated,
         seed=seed,
-        device=hardware.device,
-        processes=hardware.processes,
+        device=options.device,
+        processes=options.processes,
     )
 
 

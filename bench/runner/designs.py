@@ -103,11 +103,11 @@ def _retrained(suite: Suite, dataset: Dataset) -> Design:
     levels = levels_by_count([s.counted.count or 0 for s in pool], suite.scoring.count_budget)
     arms, warnings = [], []
     for level, members in levels.items():
-        rest, test = split_by_people([pool[i] for i in sorted(members)], TEST_SHARE)
+        rest, test = split_by_people([pool[i] for i in np.flatnonzero(members)], TEST_SHARE)
         train, val = split_by_people(rest, VALIDATION_SHARE)
         if not (train and val and test):
             raise BenchError(
-                f"{dataset.name}: the {level} subset has {len(members)} images, too few to train, "
+                f"{dataset.name}: the {level} subset has {members.sum()} images, too few to train, "
                 "validate and test on. Use more data, or raise scoring.count_budget."
             )
         training = TrainingSet(f"{dataset.name}, {level} subset", dataset.generated, (train, val))

@@ -5,8 +5,7 @@ from bench.records.prediction import Prediction
 from bench.records.results import Card, ModelResult, Timing
 from bench.runner.contenders import Contender
 from bench.runner.execute import Outcome
-from bench.runner.suite import TRUTH
-from bench.scoring.masking import mask_prediction, truth_segmenter
+from bench.scoring.masking import TRUTH, mask_prediction, truth_segmenter
 from bench.scoring.run import Entry
 
 Entries = dict[str, Entry | ModelResult]

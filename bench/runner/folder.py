@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from bench.errors import BenchError
+from bench.inference.device import processor
 from bench.models.code import versions
 from bench.records.results import Provenance, Results
 from bench.report.html import write_report
@@ -63,7 +64,7 @@ def provenance(
         command=shlex.join(str(word) for word in command),
         suite=suite,
         device=device,
-        machine=f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores",
+        machine=f"{platform.system()}, {processor()}, {os.cpu_count()} cores",
         versions={"python": platform.python_version(), **versions(*models)},
     )
 

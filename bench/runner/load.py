@@ -1,10 +1,10 @@
 """`bench.load`: a model, ready to predict."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import tee
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from bench.errors import BenchError
+from bench.inference.drift import fastest_safe
 from bench.inference.inputs import ImageLike, image_size
 from bench.inference.model import Model, Predictor
 from bench.models.header import weights_path
@@ -17,25 +17,37 @@ from bench.scoring.masking import mask_prediction
 class Masked(Predictor):
     """A counter whose people count only where a segmenter finds ground to walk on."""
 
-    def __init__(self, counter: Predictor, segmenter: Predictor) -> None:
-        self.counter, self.segmenter = counter, segmenter
+    def __init__(self, counter: Predictor, segmenter: Predictor, settings: Scoring) -> None:
+        self.counter, self.segmenter, self.settings = counter, segmenter, settings
 
     def stream(self, images: Iterable[ImageLike]) -> Iterator[Prediction]:
-        sized, counted, *others = tee(images, 2 if self.counter is self.segmenter else 3)
-        classes = self.segmenter.stream(others[0]) if others else None
-        for image, raw in zip(sized, self.counter.stream(counted), strict=True):
-            regions = raw if classes is None else next(classes)
-            yield mask_prediction(raw, regions, image_size(image), Scoring())
+        counted = self.counter.beside(images, lambda image: image)
+        both: Iterable[tuple[tuple[ImageLike, Prediction], Prediction]]
+        if self.segmenter is self.counter:
+            both = ((pair, pair[1]) for pair in counted)
+        else:
+            both = self.segmenter.beside(counted, lambda pair: pair[0])
+        for (image, raw), regions in both:
+            yield mask_prediction(raw, regions, image_size(image), self.settings)
 
 
 def load(
-    name: str, weights: str | Path | Mapping[str, str | Path] | None = None, device: str = "auto"
+    name: str,
+    weights: str | Path | Mapping[str, str | Path] | None = None,
+    device: str = "auto",
+    *,
+    precision: str = "exact",
+    examples: Sequence[ImageLike] = (),
+    trust: bool = False,
 ) -> Predictor:
     """Load a model such as `csrnet`, `module:Class` or `csrnet+deeplabv3`.
 
     `weights` is a file, or `demo` for the weights trained on generated scenes. A masked model takes
-    a mapping from each part's name to its weights.
+    a mapping from each part's name to its weights. `precision="fast"` needs `examples`, a few
+    typical images, on which it calibrates and measures its drift. `trust` lets a file run its code.
     """
+    if precision not in ("exact", "fast") or (precision == "fast" and not len(examples)):
+        raise BenchError("precision is 'exact', or 'fast' together with a few images as examples.")
     parts = name.split("+")
     if len(parts) > 2:
         raise BenchError(f"{name}: a masked model is one counter, a plus sign and one segmenter.")
@@ -44,5 +56,9 @@ def load(
     for part in dict.fromkeys(parts):
         given = files.get(part)
         path = None if given is None else weights_path(part, given)
-        models[part] = Model(load_weights(part, path), device)
-    return models[name] if len(parts) == 1 else Masked(models[parts[0]], models[parts[1]])
+        adapter = load_weights(part, path, trust)
+        if precision == "fast":
+            models[part] = fastest_safe(adapter, device, examples[::2], examples)[0]
+        else:
+            models[part] = Model(adapter, device)
+    return Masked(models[parts[0]], models[parts[1]], Scoring()) if parts[1:] else models[name]

@@ -8,10 +8,13 @@ from bench.errors import BenchError
 from bench.models.registry import targets
 from bench.models.traits import traits_of
 from bench.progress import note
-from bench.runner.contenders import Contender, Hardware, find_weights, refuse_seen, why_training
+from bench.runner.contenders import Contender, find_weights, refuse_seen, why_training
 from bench.runner.designs import Design, design
+from bench.runner.jobs import Executor
+from bench.runner.options import Options
 from bench.runner.sources import open_data, scoring_for
-from bench.runner.suite import TRUTH, Suite
+from bench.runner.suite import Suite
+from bench.scoring.masking import TRUTH, valid_weights
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Plan:
     design: Design
     contenders: list[Contender]
     """In the suite's order, for every seed."""
-    hardware: Hardware
+    options: Options
 
     def trainings(self) -> list[Contender]:
         """The contenders that have yet to be trained, each after the one that it starts from."""
@@ -31,11 +34,12 @@ class Plan:
         return [c for c in dict.fromkeys(wanted) if c.active and c.job and c.weights is None]
 
 
-def make_plan(suite: Suite, hardware: Hardware, allow_seen: bool) -> Plan:
+def make_plan(suite: Suite, options: Options) -> Plan:
     """Open and check the data, and find every model's weights or training job."""
     singles = [entry for entry in suite.models if not entry.pair]
     for entry in singles:
         targets(entry.adapter)
+    valid_weights(suite.scoring)
     dataset = open_data(suite.data, suite.format, suite.people)
     suite = suite.model_copy(update={"scoring": scoring_for(dataset, suite.scoring)})
     own_weights = all(e.weights or not _trainable(e.adapter) for e in singles)
@@ -57,11 +61,11 @@ def make_plan(suite: Suite, hardware: Hardware, allow_seen: bool) -> Plan:
     for contender in contenders:
         _skip_if_unscorable(contender, suite)
         if contender.active:
-            find_weights(contender, suite, hardware)
-        if not allow_seen:
+            find_weights(contender, suite, options)
+        if not options.allow_seen:
             refuse_seen(contender)
     _share_plain_models(contenders)
-    plan = Plan(suite, dataset, layout, contenders, hardware)
+    plan = Plan(suite, dataset, layout, contenders, options)
     jobs = [contender.job for contender in plan.trainings() if contender.job]
     verify(list(dict.fromkeys(sample for job in jobs for sample in (*job.train, *job.val))))
     return plan
@@ -109,9 +113,9 @@ def _share_plain_models(contenders: list[Contender]) -> None:
             contender.plain = by_key.setdefault(contender.plain.job.key, contender.plain)
 
 
-def print_plan(plan: Plan) -> None:
+def print_plan(plan: Plan, executor: Executor) -> None:
     """Say what will happen, and how long the training will take."""
-    images, device = len(plan.design.samples), plan.hardware.device
+    images, device = len(plan.design.samples), plan.options.device
     note(f"{plan.dataset.name}, {plan.design.split}: {images} images, on {device}")
     trainings, total = plan.trainings(), 0.0
     estimates: dict[object, float] = {}
@@ -120,13 +124,11 @@ def print_plan(plan: Plan) -> None:
         if contender.skipped:
             action = f"skipped: {contender.skipped}"
         elif contender in trainings and (job := contender.job):
-            from bench.training.estimate import estimate_seconds
-
             # Seeds and training sets change the weights, but not the time that they take.
             same = (job.model, job.size, job.recipe.model_dump_json())
             with contender.may_fail():
                 if same not in estimates or job.recipe.epochs:
-                    estimates[same] = estimate_seconds(job, len(contender.samples))
+                    estimates[same] = executor.estimate(job, len(contender.samples))
                 total += estimates[same]
                 action = (
                     f"train at size {job.size} on {len(job.train)} images of {job.data} "
@@ -138,7 +140,7 @@ def print_plan(plan: Plan) -> None:
             action = contender.weights.name if contender.entry.weights else "demo weights"
         if not contender.failed:
             note(f"  {contender.label}: {action}")
-    if trainings:
+    if total:
         note(f"Estimated time: {_duration(total)}. An interrupted run goes on where it stopped.")
     large = any(c.job and c.job.size != "compact" for c in trainings)
     if device == "cpu" and large:

@@ -4,18 +4,19 @@ import json
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from bench.config import validate
 from bench.errors import listed
 from bench.files import cache_dir
-from bench.inference.device import resolve_device
 from bench.runner.analyses import add_seeds, study_of
-from bench.runner.contenders import Hardware
 from bench.runner.entries import entries_of
 from bench.runner.execute import execute
 from bench.runner.folder import Run, check_folder, finish, make_folder, provenance
+from bench.runner.jobs import Executor
+from bench.runner.options import Options
 from bench.runner.plan import Plan, make_plan, print_plan
 from bench.runner.suite import load_suite
 from bench.scoring.run import score_run
@@ -42,30 +43,53 @@ class SuiteOptions(TypedDict, total=False):
     scoring: Mapping[str, Any] | None
 
 
-def plan(
-    suite: str | Path = "congestion",
-    *,
-    device: str = "auto",
-    processes: int = 1,
-    allow_seen: bool = False,
-    **options: Unpack[SuiteOptions],
-) -> Plan:
+class RunOptions(SuiteOptions, total=False):
+    """The suite's options, and how the run is carried out."""
+
+    device: str
+    processes: int
+    """How many GPUs, or CPU processes, each training uses."""
+    precision: str
+    """`exact` or `fast`."""
+    executor: str
+    """`local` or `ray`."""
+    address: str | None
+    trust: bool
+    """Lets checkpoints and configs run their code."""
+    allow_seen: bool
+    """Lets weights be scored on images that they were trained on."""
+
+
+@contextmanager
+def _planned(suite: str | Path, given: Mapping[str, Any]) -> Iterator[tuple[Plan, Executor]]:
+    how = {key: value for key, value in given.items() if key in Options.model_fields}
+    options = validate(Options, how, "the options")
+    settings = load_suite(suite, {key: given[key] for key in given.keys() - how.keys()})
+    with ExitStack() as stack:
+        executor = Executor()
+        if options.executor == "ray":
+            from bench.runner.cluster import ray_executor
+
+            executor = stack.enter_context(ray_executor(options.address))
+        made = make_plan(
+            settings, options.model_copy(update={"device": executor.device(options.device)})
+        )
+        print_plan(made, executor)
+        yield made, executor
+
+
+def plan(suite: str | Path = "congestion", **options: Unpack[RunOptions]) -> Plan:
     """Check a run's inputs and print what it would do, with a time estimate."""
-    settings = load_suite(suite, _plain(options))
-    made = make_plan(settings, Hardware(resolve_device(device), processes), allow_seen)
-    print_plan(made)
-    return made
+    with _planned(suite, _plain(options)) as (made, _):
+        return made
 
 
 def run(
     suite: str | Path = "congestion",
     *,
     out: str | Path | None = None,
-    device: str = "auto",
-    processes: int = 1,
     cache: bool = True,
-    allow_seen: bool = False,
-    **options: Unpack[SuiteOptions],
+    **options: Unpack[RunOptions],
 ) -> Run:
     """Train what lacks weights, predict, score, and write a run folder.
 
@@ -73,25 +97,21 @@ def run(
     named in `Run.failed`. With `cache=False`, stored predictions are neither read nor written.
     """
     check_folder(out)
-    made = plan(suite, device=device, processes=processes, allow_seen=allow_seen, **options)
-    command = ["bench", "run", "--suite", suite, *_flags(_plain(options))]
-    command += ["--allow-seen"] * allow_seen + ["--processes", str(processes)] * (processes > 1)
-    name, design = Path(suite).stem, made.design
-    with (
-        nullcontext(cache_dir() / "predictions")
-        if cache
-        else tempfile.TemporaryDirectory() as store
-    ):
-        outcome = execute(made, Path(store))
+    name, given = Path(suite).stem, _plain(options)
+    with _planned(suite, given) as (made, executor), tempfile.TemporaryDirectory() as scratch:
+        store = cache_dir() / "predictions" if cache else Path(scratch)
+        outcome, design = execute(made, executor, (store, Path(scratch))), made.design
         entries, folder = entries_of(outcome), make_folder(out, name)
         models = {contender.model for contender in made.contenders}
+        command = ["bench", "run", "--suite", suite, *_flags(given)]
+        origin = provenance(command, name, made.options.device, models)
         results = score_run(
             made.dataset,
             design.split,
             design.samples,
             entries,
             settings=made.suite.scoring,
-            provenance=provenance(command, name, made.hardware.device, models),
+            provenance=origin.model_copy(update={"precision": made.options.precision}),
             train_mean=design.train_mean,
             warnings=[*design.warnings, *dict.fromkeys(_weights_warnings(made))],
             folder=folder,
@@ -124,7 +144,8 @@ def _weights_warnings(made: Plan) -> Iterator[str]:
 def _plain(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options as a suite file would hold them."""
     plain: dict[str, Any] = json.loads(json.dumps(options, default=os.fspath))
-    return {key: value for key, value in plain.items() if value not in (None, [], {})}
+    defaults = Options().model_dump()
+    return {k: value for k, value in plain.items() if value not in (None, [], {}, defaults.get(k))}
 
 
 def _flags(options: Mapping[str, Any]) -> Iterator[str]:
@@ -134,4 +155,4 @@ def _flags(options: Mapping[str, Any]) -> Iterator[str]:
         if isinstance(value, dict):
             value = [f"{name}={json.dumps(setting)}" for name, setting in value.items()]
         for item in value if isinstance(value, list) else [value]:
-            yield from (flag, str(item))
+            yield from [flag] if item is True else [flag, str(item)]

@@ -11,54 +11,82 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
 from pathlib import Path
-from statistics import median
+from typing import TYPE_CHECKING, NamedTuple
 
 from bench.data.images import ImageFile
 from bench.errors import BenchError
 from bench.progress import track
+from bench.records.results import Drift
+from bench.runner.jobs import PredictionJob
 from bench.training.job import TrainingJob
 
-Measured = tuple[float, list[float]]
-"""Seconds, and the counts that came out."""
+if TYPE_CHECKING:
+    from bench.inference.model import Predictor
+    from bench.models.adapter import Adapter
+
+
+class Measured(NamedTuple):
+    """One turn of one side."""
+
+    seconds: float
+    set_up: float = 0.0
+    """Tuning, compiling, calibrating and the first call's extra time; not part of `seconds`."""
+    counts: Sequence[float] = ()
+    remark: str = ""
 
 
 @dataclass
 class Side:
-    """One way of doing the job, and its time in each round."""
+    """One way of doing the job, and its turns."""
 
     name: str
     measure: Callable[[], Measured]
     items: int
-    rounds: list[float] = field(default_factory=list)
-    counts: list[float] = field(default_factory=list)
+    turns: list[Measured] = field(default_factory=list)
 
     @property
-    def seconds(self) -> float:
-        """The median round."""
-        return median(self.rounds)
+    def median(self) -> Measured:
+        """The middle turn; of an even number, the slower of the two."""
+        return sorted(self.turns)[len(self.turns) // 2]
 
 
 def race(sides: Sequence[Side], rounds: int) -> None:
     """Time the sides in turn. A process each keeps one side's tuning from helping another."""
     for side in track([*sides] * rounds, "timing", rounds * len(sides)):
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            seconds, side.counts = pool.submit(side.measure).result()
-        side.rounds.append(seconds)
+            side.turns.append(pool.submit(side.measure).result())
 
 
-def inference_sides(
-    model: str, weights: Path | None, size: str, images: Sequence[ImageFile], device: str
-) -> list[Side]:
-    """The plain loop and the Python API, from image files to counts, after loading."""
+def table(sides: Sequence[Side]) -> str:
+    """Each side beside the first."""
+    plain = sides[0].median
+    lines = [f"{'':<22}{'seconds':>8}{'images/s':>10}{'speed-up':>10}{'set-up':>8}{'with it':>9}"]
+    for side in sides:
+        own = side.median
+        whole = (plain.seconds + plain.set_up) / (own.seconds + own.set_up)
+        gaps = [abs(a - b) for a, b in zip(own.counts, plain.counts, strict=False)]
+        gap = f"counts within {max(gaps):.1e}" if gaps and own is not plain else ""
+        lines.append(
+            f"{side.name:<22}{own.seconds:>8.2f}{side.items / own.seconds:>10.2f}"
+            f"{plain.seconds / own.seconds:>9.2f}×{own.set_up:>8.2f}{whole:>8.2f}×  "
+            + "; ".join(filter(None, (gap, own.remark)))
+        )
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def inference_sides(job: PredictionJob, size: str, images: Sequence[ImageFile]) -> list[Side]:
+    """The plain loop and the Python API, from image files to counts."""
+    ways = {"plain loop": None, "bench, exact": "exact"}
+    ways |= {"bench, fast": "fast"} if job.precision == "fast" else {}
     return [
-        Side(name, partial(_infer, plain, model, weights, size, images, device), len(images))
-        for name, plain in (("plain loop", True), ("bench, Python API", False))
+        Side(name, partial(_infer, way, job, size, images), len(images))
+        for name, way in ways.items()
     ]
 
 
 def command_side(arguments: Sequence[str], images: int) -> Side:
     """All of `bench run`: start-up, checks, inference, scoring and the report."""
-    return Side("bench run, whole command", partial(_command, arguments), images)
+    return Side("bench run, all of it", partial(_command, arguments), images)
 
 
 def training_sides(job: TrainingJob, steps: int) -> list[Side]:
@@ -70,29 +98,45 @@ def training_sides(job: TrainingJob, steps: int) -> list[Side]:
     ]
 
 
-def _infer(
-    plain: bool,
-    model: str,
-    weights: Path | None,
-    size: str,
-    images: Sequence[ImageFile],
-    device: str,
-) -> Measured:
+def adapter_for(job: PredictionJob, size: str) -> "Adapter":
+    """The job's model; without weights it has random ones, which serve for timing alone."""
     import torch
 
-    from bench.inference.model import Model
-    from bench.inference.reference import Reference
     from bench.models.registry import find_adapter
     from bench.models.weights import blueprint_of, load_weights
 
     torch.manual_seed(0)
-    kind = find_adapter(model)
-    adapter = load_weights(model, weights) if weights else kind(blueprint_of(model, size))
-    predictor = (Reference if plain else Model)(adapter, device)
-    predictor.predict(images[0])
+    kind = find_adapter(job.model)
+    if job.weights or not kind.needs_weights:
+        return load_weights(job.model, job.weights, job.trust)
+    return kind(blueprint_of(job.model, size))
+
+
+def timed(make: Callable[[], "Predictor"], images: Sequence[ImageFile]) -> Measured:
+    """Set a predictor up, warm it on one image, and time it over all."""
     began = time.perf_counter()
+    predictor = make()
+    predictor.predict(images[0])
+    ready = time.perf_counter()
     counts = [found.count for found in predictor.stream(images) if found.count is not None]
-    return time.perf_counter() - began, counts if weights else []
+    seconds = time.perf_counter() - ready
+    return Measured(seconds, max(ready - began - seconds / len(images), 0), counts)
+
+
+def _infer(way: str | None, job: PredictionJob, size: str, images: Sequence[ImageFile]) -> Measured:
+    from bench.inference.reference import Reference
+
+    adapter, trials = adapter_for(job, size), list[Drift]()
+
+    def make() -> "Predictor":
+        if way is None:
+            return Reference(adapter, job.device)
+        model, trials[:] = job.model_for(adapter, way)
+        return model
+
+    measured = timed(make, images)
+    remark = "; ".join(trial.summary() for trial in trials)
+    return measured._replace(counts=measured.counts if job.weights else (), remark=remark)
 
 
 def _command(arguments: Sequence[str]) -> Measured:
@@ -108,7 +152,7 @@ def _command(arguments: Sequence[str]) -> Measured:
         counts = next(
             m.counts for m in read_results(Path(out)).models.values() if m.role == "model"
         )
-    return seconds, [found for found in counts if found is not None]
+    return Measured(seconds, counts=[found for found in counts if found is not None])
 
 
 def _train(plain: bool, job: TrainingJob, steps: int) -> Measured:
@@ -148,4 +192,4 @@ def _train(plain: bool, job: TrainingJob, steps: int) -> Measured:
     began = time.perf_counter()
     for _ in range(steps):
         step()
-    return time.perf_counter() - began, []
+    return Measured(time.perf_counter() - began)

@@ -9,9 +9,8 @@ from pydantic import Field, field_validator, model_validator
 from bench.config import Settings, find_config, merged, packaged, read_yaml, validate
 from bench.errors import BenchError
 from bench.records.settings import Scoring
+from bench.scoring.masking import TRUTH
 
-TRUTH = "truth"
-"""The segmenter that reads the labels' own masks."""
 SCENES = "scenes"
 """Stands for the generated scenes wherever data is named."""
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from bench.config import validate
 from bench.data.checks import verify
 from bench.data.splits import for_training
 from bench.errors import BenchError
@@ -12,8 +13,9 @@ from bench.inference.device import resolve_device
 from bench.models.header import read_header, weights_path
 from bench.models.traits import traits_of
 from bench.progress import note
-from bench.runner.contenders import Hardware, make_job
+from bench.runner.contenders import make_job
 from bench.runner.folder import check_folder
+from bench.runner.options import Options
 from bench.runner.sources import TrainingSet, open_data
 from bench.runner.suite import SCENES
 
@@ -47,7 +49,9 @@ def train(
         raise BenchError(f"{path}: weights are written as safetensors. End --out in .safetensors.")
     check_folder(path.parent)
     traits = traits_of(model)
-    hardware = Hardware(resolve_device(device), processes)
+    options = validate(
+        Options, {"device": resolve_device(device), "processes": processes}, "options"
+    )
     begin = None if start is None else weights_path(traits.starts_from or model, start)
     header = None if begin is None else read_header(begin)
     if begin is not None:
@@ -55,16 +59,16 @@ def train(
     dataset = open_data(data, format, people)
     source = TrainingSet(dataset.name, dataset.generated, for_training(dataset))
     size = size or ("compact" if data == SCENES else "paper")
-    job = make_job(model, size, source, recipe, dict(training or {}), seed, hardware)
+    job = make_job(model, size, source, recipe, dict(training or {}), seed, options)
     job = replace(job, start=begin)
     if path.exists() and not overwrite:
         raise BenchError(f"{path}: already exists. Choose another --out, or pass --overwrite.")
     verify([*job.train, *job.val])
     note(
         f"Training {model} at size {job.size} on {len(job.train)} images of {dataset.name}, "
-        f"validating on {len(job.val)}, on {hardware.device}."
+        f"validating on {len(job.val)}, on {options.device}."
     )
-    if hardware.device == "cpu" and job.size == "paper" and not job.recipe.max_minutes:
+    if options.device == "cpu" and job.size == "paper" and not job.recipe.max_minutes:
         note("On a CPU this takes hours; --size compact takes minutes, and --max-minutes caps it.")
     loop.train(job, path, half)
     return path

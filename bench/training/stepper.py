@@ -1,11 +1,12 @@
 """One optimiser step: precision, optimiser and learning-rate schedule."""
 
 import logging
+import math
 from dataclasses import replace
 
 import torch
 from lightning_fabric import Fabric
-from lightning_fabric.strategies import DDPStrategy
+from lightning_fabric.strategies.ddp import DDPStrategy
 from torch import nn
 
 from bench.errors import BenchError
@@ -46,7 +47,7 @@ def rate_factor(recipe: Recipe, progress: float) -> float:
     if recipe.schedule == "halving":
         # Halved every 20 epochs from the 40th; a time budget compresses the epochs.
         epoch = progress * (recipe.epochs or 100)
-        return 0.5 ** max(0, (epoch - 20) // 20)
+        return math.pow(0.5, max(0, (epoch - 20) // 20))
     return max(0.005, min(1.0, (progress + 0.002) / _WARM_UP, (1 - progress) / _DECAY))
 
 

@@ -26,8 +26,8 @@ overrides:
     set:
       preprocessing: {tile: 256, margin: 16}
 
-  - models: [yolov3, yolov3-single, faster-rcnn]
+  - models: ["yolov3*", faster-rcnn]
     set: {near_people: 0.7}
-  - models: [yolov3, yolov3-single, faster-rcnn]
+  - models: ["yolov3*", faster-rcnn]
     sizes: [compact]
     set: {crop: 160, batch_size: 16, steps: 2000}

@@ -68,13 +68,10 @@ def theirs(path, image, classes=(1, 2), **options):
         return model.predict(image[..., ::-1].copy(), verbose=False, **options)[0].boxes
 
 
-def assert_same(ours, boxes, within=None):
-    """`within` leaves out boxes at the edge, where bench drops those that lie in the padding."""
+def assert_same(ours, boxes):
     rows = np.column_stack([ours.boxes, ours.scores])[ours.scores >= 0.5]
     assert ours.count == len(rows) > 3
     both = [rows, boxes.data[:, :5].numpy()]
-    if within:
-        both = [r[((r[:, :2] > 0.1) & (r[:, 2:4] + 0.1 < within)).all(1)] for r in both]
     found, expected = (np.sort(r, 0) for r in both)
     np.testing.assert_allclose(found[:, :4], expected[:, :4], atol=0.02)
     np.testing.assert_allclose(found[:, 4], expected[:, 4], atol=1e-4)
@@ -84,7 +81,7 @@ def assert_same(ours, boxes, within=None):
 def test_same_boxes_as_its_own_predict(tmp_path, size):
     path, image = checkpoint(tmp_path / "best.pt"), picture(*size)
     (ours,) = bench.load("ultralytics", path, "cpu").predict(image)
-    assert_same(ours, theirs(path, image), None if size == (160, 128) else size)
+    assert_same(ours, theirs(path, image))
 
 
 @pytest.mark.parametrize(

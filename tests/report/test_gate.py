@@ -181,10 +181,10 @@ def test_a_gate_with_nothing_to_check_is_refused(old, new):
         gate(old | {"models": {"can": {"status": "skipped"}}}, new)
 
 
-def test_another_precision_is_compared_and_noted(old, new):
+def test_exact_and_fast_runs_are_not_mixed(old, new):
     new["provenance"]["precision"] = "fast"
-    outcome = gate(old, new)
-    assert outcome.passed and "fast" in outcome.notes[0]
+    with pytest.raises(BenchError, match="precision: exact against fast"):
+        gate(old, new)
 
 
 def test_latency_is_gated_on_request_and_says_what_it_rests_on(old, new):

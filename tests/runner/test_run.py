@@ -30,7 +30,7 @@ def test_a_run_writes_its_folder(dots, white, cli, tmp_path):
         rows = list(csv.DictReader(file))
     assert list(rows[0])[:4] == ["model", "image", "truth", "count"]
     assert (rows[3]["image"], float(rows[3]["truth"])) == ("test/3.png", 6)
-    assert "oracle" in str(results["studies"]["congestion"]).lower()
+    assert results["studies"]["congestion"]["values"]["single_model"] == f"{white}:White"
 
     words = shlex.split(results["provenance"]["command"])
     script = "import sys; from bench.cli.main import app; app(standalone_mode=False)\n"

@@ -26,7 +26,7 @@ def other(dots, tmp_path):
     [
         ("congestion-retrained", [], ["mcnn"], 3),
         ("transfer", ["--train-data=other.yaml"], ["mcnn@dots", "mcnn@other"], 2),
-        ("data-size", ["--share=0.5", "--share=1"], ["mcnn@13 images", "mcnn@26 images"], 2),
+        ("data-size", ["--share=0.5", "--share=1"], ["mcnn@14 images", "mcnn@27 images"], 2),
     ],
 )
 def test_a_study_resumes_after_a_kill(dots, other, own_cache, cli, suite, extra, models, trainings):

@@ -8,7 +8,7 @@ from bench.cli import options
 from bench.cli.options import option
 
 if TYPE_CHECKING:
-    from bench.runner.run import SuiteOptions
+    from bench.runner.run import RunOptions
 
 
 def register(app: typer.Typer) -> None:
@@ -44,6 +44,14 @@ def run(
     scoring: options.ScoringChanges = None,
     device: options.Device = "auto",
     processes: options.Processes = 1,
+    precision: options.Precision = "exact",
+    executor: Annotated[
+        str, option(metavar="local|ray", help="Where jobs run; by default, in this process.")
+    ] = "local",
+    address: Annotated[
+        str | None, option(metavar="HOST:PORT", help="An existing Ray cluster to join.")
+    ] = None,
+    trust: options.Trust = False,
     no_cache: Annotated[
         bool, option("--no-cache", help="Neither read nor write stored predictions.")
     ] = False,
@@ -60,7 +68,7 @@ def run(
     import bench
     from bench.config import parse_changes
 
-    given: SuiteOptions = {
+    given: RunOptions = {
         "data": data,
         "models": model,
         "split": split,
@@ -73,18 +81,15 @@ def run(
         "train_data": train_data,
         "shares": share,
         "scoring": parse_changes(scoring or ()),
+        "device": device,
+        "processes": processes,
+        "precision": precision,
+        "executor": executor,
+        "address": address,
+        "trust": trust,
+        "allow_seen": allow_seen,
     }
     if only_plan:
-        bench.plan(suite, device=device, processes=processes, allow_seen=allow_seen, **given)
-        return
-    options.show(
-        bench.run(
-            suite,
-            out=out,
-            device=device,
-            processes=processes,
-            cache=not no_cache,
-            allow_seen=allow_seen,
-            **given,
-        )
-    )
+        bench.plan(suite, **given)
+    else:
+        options.show(bench.run(suite, out=out, cache=not no_cache, **given))

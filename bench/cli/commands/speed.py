@@ -24,6 +24,7 @@ def speed(
         int | None, option(metavar="STEPS", min=1, help="Time this many training steps instead.")
     ] = None,
     rounds: Annotated[int, option(metavar="N", min=1, help="Take the median of N turns.")] = 1,
+    precision: options.Precision = "exact",
     device: options.Device = "auto",
 ) -> None:
     """Time bench beside a plain PyTorch loop.
@@ -38,7 +39,9 @@ def speed(
     from bench.models.header import weights_path
     from bench.models.traits import check_size, traits_of
     from bench.runner import speed as timing
-    from bench.runner.contenders import Hardware, make_job
+    from bench.runner.contenders import make_job
+    from bench.runner.jobs import PredictionJob
+    from bench.runner.options import Options
     from bench.runner.sources import TrainingSet, open_data
     from bench.runner.suite import SCENES, ModelEntry
 
@@ -49,23 +52,21 @@ def speed(
     dataset = open_data(data or SCENES)
     if training:
         source = TrainingSet(dataset.name, dataset.generated, for_training(dataset))
-        job = make_job(entry.adapter, size, source, "default", {}, 0, Hardware(device))
+        job = make_job(entry.adapter, size, source, "default", {}, 0, Options(device=device))
         sides = timing.training_sides(job, training)
     else:
-        files = [sample.image for sample in partition(dataset).scored[:images] if sample.image]
+        parts = partition(dataset)
+        files = [sample.image for sample in parts.scored[:images] if sample.image]
         if not files:
             raise BenchError(f"{data}: has labels without images. Give data with images.")
-        sides = timing.inference_sides(entry.adapter, weights, size, files, device)
+        work = PredictionJob(entry.adapter, weights, None, device)
+        if validate(Options, {"precision": precision}, "the options").precision == "fast":
+            if weights is None:
+                raise BenchError("Drift needs trained weights. Give them, as MODEL=WEIGHTS.")
+            work = work.fast(parts.train, parts.val, parts.scored)
+        sides = timing.inference_sides(work, size, files)
         if weights and images is None:
-            arguments = ["--data", data or SCENES, "--model", model, "--device", device]
-            sides.append(timing.command_side(arguments, len(files)))
+            arguments = [f"--data={data or SCENES}", f"--model={model}", f"--device={device}"]
+            sides.append(timing.command_side([*arguments, f"--precision={precision}"], len(files)))
     timing.race(sides, rounds)
-    plain = sides[0]
-    print(f"{'':<26}{'seconds':>9}{'images/s':>10}{'speed-up':>10}  largest count difference")
-    for side in sides:
-        gaps = [abs(ours - theirs) for ours, theirs in zip(side.counts, plain.counts, strict=True)]
-        print(
-            f"{side.name:<26}{side.seconds:>9.2f}{side.items / side.seconds:>10.2f}"
-            f"{plain.seconds / side.seconds:>9.2f}×"
-            + (f"  {max(gaps):.1e}" if gaps and side is not plain else "")
-        )
+    print(timing.table(sides))

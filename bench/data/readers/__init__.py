@@ -1,6 +1,7 @@
 """One module per format. Each has `find(path, reading)`, which is empty for other layouts."""
 
 FORMATS = {
+    "scenes": "scenes",
     "shanghaitech": "shanghaitech",
     "ucf": "ucf",
     "mall": "mall",

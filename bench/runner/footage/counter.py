@@ -1,23 +1,17 @@
 """The model that counts, and the one that masks it."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 from bench.errors import BenchError
-from bench.inference.inputs import ImageLike
-from bench.inference.model import Predictor
 from bench.models.header import read_header, weights_path
 from bench.models.registry import find_adapter
 from bench.records.prediction import Prediction
 from bench.records.settings import Scoring
 from bench.runner.footage.frames import Frame
-from bench.runner.load import load
-from bench.scoring.masking import mask_prediction, valid_weights
-
-T = TypeVar("T")
+from bench.runner.load import Masked, load
+from bench.scoring.masking import valid_weights
 
 
 @dataclass(frozen=True)
@@ -54,9 +48,9 @@ class Counter:
         if not find_adapter(name := self.choices[0].name).counts:
             raise BenchError(f"{name} segments and does not count. Give it to --mask instead.")
         valid_weights(settings)
-        self._models = [
-            load(c.name, c.weights, device, trust=trust) for c in dict.fromkeys(self.choices)
-        ]
+        loaded = {c: load(c.name, c.weights, device, trust=trust) for c in set(self.choices)}
+        counter, *masks = (loaded[choice] for choice in self.choices)
+        self._model = Masked(counter, masks[0], settings) if masks else counter
 
     @property
     def name(self) -> str:
@@ -65,34 +59,8 @@ class Counter:
 
     def stream(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, Prediction]]:
         """Each frame with its prediction, masked if there is a segmenter."""
-        counted = _beside(self._models[0], frames, lambda frame: frame.image)
-        if len(self.choices) == 1:
-            yield from ((frame, _people_only(found)) for frame, found in counted)
-            return
-        if len(self._models) == 1:
-            both = ((pair, pair[1]) for pair in counted)
-        else:
-            both = (each for each in _beside(self._models[1], counted, lambda p: p[0].image))
-        for (frame, found), regions in both:
-            yield frame, mask_prediction(found, regions, frame.size, self.settings)
-
-
-def _people_only(prediction: Prediction) -> Prediction:
-    if prediction.count is None:
-        raise BenchError("This model gave a class map and no count. Give it to --mask instead.")
-    return prediction if prediction.class_map is None else replace(prediction, class_map=None)
-
-
-def _beside(
-    model: Predictor, items: Iterable[T], image_of: Callable[[T], ImageLike]
-) -> Iterator[tuple[T, Prediction]]:
-    """`itertools.tee` would do, but it lets go of items only in blocks of dozens."""
-    waiting: deque[T] = deque()
-
-    def images() -> Iterator[ImageLike]:
-        for item in items:
-            waiting.append(item)
-            yield image_of(item)
-
-    for prediction in model.stream(images()):
-        yield waiting.popleft(), prediction
+        for frame, found in self._model.beside(frames, lambda frame: frame.image):
+            if found.count is None:
+                raise BenchError("This model gave a class map and no count. Give it to --mask.")
+            unmasked = len(self.choices) == 1 and found.class_map is not None
+            yield frame, replace(found, class_map=None) if unmasked else found

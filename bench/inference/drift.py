@@ -1,0 +1,81 @@
+"""Choosing the fastest precision whose answers stay close to the exact ones."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bench.data.sample import Sample
+from bench.inference.inputs import ImageLike
+from bench.inference.model import Model
+from bench.inference.reduced import precisions
+from bench.models.adapter import Adapter
+from bench.records.prediction import COUNT_THRESHOLD, Prediction
+from bench.records.results import Drift
+from bench.scoring.quick import quick_scores
+
+LIMITS = {"mae": 0.01, "ap50": 0.005, "ap": 0.005, "miou": 0.005}
+"""How far each may move: MAE as a share of itself, the others absolutely."""
+UNLABELLED_LIMITS = {"count": 0.002, "boxes": 0.005, "classes": 0.005}
+"""Without labels: the mean change of a count as a share of the mean count, which is 1% of an MAE a
+fifth that size; the AP50 lost against the exact boxes; the share of cells that change class."""
+
+
+def fastest_safe(
+    adapter: Adapter,
+    device: str,
+    calibration: Sequence[ImageLike],
+    images: Sequence[ImageLike],
+    labels: Sequence[Sample] | None = None,
+) -> tuple[Model, list[Drift]]:
+    """The fastest model that stays within the limits on `images`, and every trial's record."""
+    exact = Model(adapter, device)
+    candidates = precisions(exact.device) if exact.reducible else []
+    expected = exact.predict(images) if candidates else []
+    trials = []
+    for precision in candidates:
+        model = Model(adapter, device, precision, calibration)
+        try:
+            found = model.predict(images)
+        except ValueError:  # An overflow made a prediction that is not finite.
+            trials.append(Drift(precision=precision, images=len(images), accepted=False))
+            continue
+        moves = dict(_moves(labels, expected, found)) if labels else {}
+        moves = moves or dict(_changes(expected, found))
+        limits = LIMITS | UNLABELLED_LIMITS
+        accepted = all(abs(move) <= limits[name] for name, move in moves.items())
+        trials.append(
+            Drift(precision=precision, images=len(images), moves=moves, accepted=accepted)
+        )
+        if accepted:
+            return model, trials
+    return exact, trials
+
+
+def _moves(
+    labels: Sequence[Sample], expected: Sequence[Prediction], found: Sequence[Prediction]
+) -> Iterator[tuple[str, float]]:
+    before, after = quick_scores(labels, expected), quick_scores(labels, found)
+    for name in LIMITS:
+        old, new = before.get(name), after.get(name)
+        if old is not None and new is not None:
+            yield name, (new - old) / (max(old, 1e-9) if name == "mae" else 1)
+
+
+def _changes(
+    expected: Sequence[Prediction], found: Sequence[Prediction]
+) -> Iterator[tuple[str, float]]:
+    pairs = list(zip(expected, found, strict=True))
+    if expected[0].count is not None:
+        old, new = np.array([(a.count, b.count) for a, b in pairs]).T
+        yield "count", float(np.abs(new - old).sum() / max(np.abs(old).sum(), 1e-9))
+    if expected[0].boxes is not None:
+        ap50 = quick_scores([_as_labels(i, p) for i, p in enumerate(expected)], found).get("ap50")
+        yield "boxes", 0.0 if ap50 is None else 1 - ap50
+    if expected[0].class_map is not None:
+        yield "classes", float(np.mean([np.mean(a.class_map != b.class_map) for a, b in pairs]))
+
+
+def _as_labels(index: int, prediction: Prediction) -> Sample:
+    assert prediction.boxes is not None and prediction.scores is not None
+    boxes = prediction.boxes[prediction.scores >= COUNT_THRESHOLD].astype(np.float64)
+    return Sample(str(index), points=(boxes[:, :2] + boxes[:, 2:]) / 2, boxes=boxes)

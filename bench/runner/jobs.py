@@ -1,0 +1,192 @@
+"""The work itself, as every executor runs it. Torch is imported only when a job begins."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+
+from bench.data.images import ImageFile
+from bench.data.sample import Sample
+from bench.errors import BenchError
+from bench.inference.device import resolve_device
+from bench.models.header import read_header
+from bench.models.registry import own_faults
+from bench.records.prediction import Prediction
+from bench.records.results import Card, Drift, Latency
+from bench.training.job import TrainingJob
+
+if TYPE_CHECKING:
+    from bench.inference.model import Model
+    from bench.models.adapter import Adapter
+
+_CALIBRATION_IMAGES = 8
+_DRIFT_IMAGES = 32
+LATENCY_IMAGES = 21
+"""At most this many images go through one at a time, the first as a warm-up..."""
+_LATENCY_SECONDS = 10
+"""...and from the fourth on, only while they have taken less than this."""
+
+
+@dataclass(frozen=True)
+class PredictionJob:
+    """A model, and how to run it."""
+
+    model: str
+    weights: Path | None
+    weights_hash: str | None
+    device: str
+    trust: bool = False
+    precision: str = "exact"
+    """`fast` until the drift has been measured, then what was accepted."""
+    calibration: tuple[ImageFile, ...] = ()
+    check: tuple[Sample, ...] = ()
+    """The images on which drift is measured."""
+    check_is_labelled: bool = False
+
+    def fast(
+        self, train: Sequence[Sample], val: Sequence[Sample], scored: Sequence[Sample]
+    ) -> Self:
+        """This job in fast precision. Of the scored images, only the pixels ever have a say."""
+        train, val = ([sample for sample in part if sample.image] for part in (train, val))
+        calibration = _spread(train or scored, _CALIBRATION_IMAGES)
+        return replace(
+            self,
+            precision="fast",
+            calibration=tuple(sample.image for sample in calibration if sample.image),
+            check=_spread(val or scored, _DRIFT_IMAGES),
+            check_is_labelled=bool(val),
+        )
+
+    def model_for(self, adapter: "Adapter", precision: str) -> tuple["Model", list[Drift]]:
+        """The model in a precision; for `fast`, in the one that its drift allows."""
+        from bench.inference.drift import fastest_safe
+        from bench.inference.model import Model
+
+        if precision != "fast":
+            return Model(adapter, self.device, precision, self.calibration), []
+        images = [sample.image for sample in self.check if sample.image]
+        labels = self.check if self.check_is_labelled else None
+        return fastest_safe(adapter, self.device, self.calibration, images, labels)
+
+
+def _spread(samples: Sequence[Sample], most: int) -> tuple[Sample, ...]:
+    """Evenly spaced samples by count, from the emptiest to the most crowded."""
+    ranked = sorted(samples, key=lambda sample: sample.count or 0)
+    picks = {round(i * (len(ranked) - 1) / (most - 1)) for i in range(most)}
+    return tuple(ranked[i] for i in sorted(picks))
+
+
+class Made(NamedTuple):
+    """One image's prediction."""
+
+    image_hash: str
+    prediction: Prediction
+    seconds: float
+
+
+class Begun(NamedTuple):
+    """What loading a model and timing its first images gives."""
+
+    card: Card
+    reusable: bool
+    """False if the model loads its own weights or ran a trusted file: no key can cover that."""
+    latency: Latency | None
+    made: list[Made]
+
+
+class Executor:
+    """Runs jobs in this process, one after another."""
+
+    parallel_trainings = 1
+
+    def __init__(self) -> None:
+        self._loaded: tuple[PredictionJob, Model, list[Drift]] | None = None
+
+    def device(self, name: str) -> str:
+        """The device that a name stands for where the jobs run."""
+        return resolve_device(name)
+
+    def estimate(self, job: TrainingJob, test_images: int) -> float:
+        """The seconds that a training, and predicting with its weights, will take."""
+        from bench.training.estimate import estimate_seconds
+
+        return estimate_seconds(job, test_images)
+
+    def train(self, job: TrainingJob, out: Path) -> None:
+        """Train, and leave the weights in `out`."""
+        from bench.training.loop import train
+
+        self._loaded = None
+        train(job, out)
+
+    def begin(self, job: PredictionJob, images: Sequence[ImageFile]) -> Begun:
+        """Load the model, settle its precision, and time the first few images one by one."""
+        model, drift = self._load(job)
+        made, stages, began = list[Made](), [], time.monotonic()
+        for image in images[:LATENCY_IMAGES]:
+            if len(made) > 3 and time.monotonic() - began > _LATENCY_SECONDS:
+                break
+            with _blaming(job, image):
+                prediction, seconds = model.measure(image)
+            made.append(Made(image.sha256, prediction, sum(seconds)))
+            stages.append(seconds)
+        latency = None
+        if len(made) > 1:
+            median, p95 = np.percentile([one.seconds for one in made[1:]], [50, 95])
+            parts = dict(zip(stages[0]._fields, np.median(stages[1:], axis=0), strict=True))
+            latency = Latency(images=len(made) - 1, median=median, p95=p95, **parts)
+            made[0] = made[0]._replace(seconds=latency.median)
+        reusable = job.weights is not None and not model.adapter.ran_foreign_code
+        return Begun(_card(job, model, drift), reusable, latency, made)
+
+    def predict(self, job: PredictionJob, images: Sequence[ImageFile]) -> Iterator[Made]:
+        """Predict at full throughput, in any order."""
+        predictions = self._load(job)[0].stream(images) if images else iter(())
+        for image in images:
+            began = time.perf_counter()
+            with _blaming(job, image):
+                prediction = next(predictions)
+            yield Made(image.sha256, prediction, time.perf_counter() - began)
+
+    def _load(self, job: PredictionJob) -> tuple["Model", list[Drift]]:
+        from bench.models.weights import load_weights
+
+        if self._loaded is None or self._loaded[0] != _settled(job, job.precision):
+            self._loaded = None
+            adapter = load_weights(job.model, job.weights, job.trust)
+            model, drift = job.model_for(adapter, job.precision)
+            self._loaded = _settled(job, model.precision), model, drift
+        return self._loaded[1:]
+
+
+def _settled(job: PredictionJob, precision: str) -> PredictionJob:
+    return replace(job, precision=precision, check=())
+
+
+@contextmanager
+def _blaming(job: PredictionJob, image: ImageFile) -> Iterator[None]:
+    try:
+        with own_faults(job.model):
+            yield
+    except ValueError as error:
+        raise BenchError(f"{image.path}: no valid prediction: {error}") from None
+
+
+def _card(job: PredictionJob, model: "Model", drift: list[Drift]) -> Card:
+    header = read_header(job.weights) if job.weights else None
+    origin, adapter = header.origin if header else None, model.adapter
+    return Card(
+        adapter=job.model,
+        size=adapter.blueprint.size,
+        parameters=sum(parameter.numel() for parameter in adapter.network.parameters()) or None,
+        weights_sha256=job.weights_hash,
+        trained_on=origin.data if origin else None,
+        budget=origin.budget if origin else None,
+        preprocessing=adapter.blueprint.preprocessing.model_dump(mode="json"),
+        precision=model.precision,
+        drift=drift,
+    )

@@ -1,0 +1,97 @@
+"""Filling the store with one model's predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from statistics import fmean
+
+from bench.data.checks import fingerprint
+from bench.data.sample import Sample
+from bench.errors import BenchError
+from bench.files import digest
+from bench.inference.device import processor
+from bench.models.code import code_hash, versions
+from bench.progress import track
+from bench.records.prediction import Prediction
+from bench.records.results import Card, Latency, Timing
+from bench.records.store import Shelf
+from bench.runner.jobs import LATENCY_IMAGES, Executor, PredictionJob
+
+_CODE = (
+    *("inference/*.py", "models/*.py", "records/prediction.py"),
+    *("data/images.py", "data/masks.py", "data/people.py"),
+)
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A model's predictions, ready in the store."""
+
+    shelf: Shelf
+    card: Card
+    timing: Timing
+
+    def __call__(self, sample: Sample) -> Prediction:
+        """The prediction for one sample."""
+        assert sample.image is not None
+        found = self.shelf.get(sample.image.sha256)
+        if found is None:
+            raise BenchError(f"{self.shelf.store}: {sample.id} vanished from the store. Run again.")
+        return found[0]
+
+
+def code_key(model: str) -> str:
+    """A digest of the code and libraries that make a model's predictions."""
+    return digest(code_hash(model, *_CODE), versions(model))
+
+
+def _key(job: PredictionJob) -> str:
+    parts: list[object] = [job.weights_hash, code_key(job.model), job.device.partition(":")[0]]
+    if job.precision != "exact":
+        parts += [[image.sha256 for image in job.calibration], fingerprint(job.check), processor()]
+    return digest(*parts)
+
+
+def predict_missing(
+    job: PredictionJob,
+    samples: Sequence[Sample],
+    executor: Executor,
+    stores: tuple[Path, Path],
+    label: str,
+) -> Stored:
+    """Predict the images that the store lacks; if it lacks none, the model is never loaded.
+
+    The second of the `stores` lasts for this run alone, and takes what must not be reused.
+    """
+    shelf = Shelf(stores[0], _key(job))
+    # Images of one size come together, so that they can share batches.
+    by_size = sorted(samples, key=lambda sample: sample.size or (0, 0))
+    images = {sample.image.sha256: sample.image for sample in by_size if sample.image}
+    card, latency = shelf.record(Card), shelf.record(Latency)
+    seconds = {key: found[1] for key in images if card and (found := shelf.get(key))}
+    missing = [image for key, image in images.items() if key not in seconds]
+    reused = bool(seconds)
+    latency = latency and latency.model_copy(update={"stored": True})
+    if missing or card is None:
+        job = replace(job, precision=card.precision) if card else job
+        begun = executor.begin(job, missing[:LATENCY_IMAGES])
+        card = card or begun.card
+        shelf = shelf if begun.reusable else replace(shelf, store=stores[1])
+        shelf.put_record(card)
+        if begun.latency and (latency is None or begun.latency.images >= latency.images):
+            shelf.put_record(latency := begun.latency)
+        job = replace(job, precision=card.precision, check=())
+        rest = executor.predict(job, missing[len(begun.made) :])
+        for made in track(chain(begun.made, rest), label, len(missing)):
+            shelf.put(*made)
+            seconds[made.image_hash] = made.seconds
+    timing = Timing(
+        seconds_per_image=fmean(seconds.values()),
+        images=len(seconds),
+        device=job.device,
+        stored=reused,
+        latency=latency,
+    )
+    name = job.weights.name if job.weights else None
+    return Stored(shelf, card.model_copy(update={"weights": name}), timing)
