@@ -149,6 +149,8 @@ def _warnings(split: str, samples: Sequence[Sample]) -> Iterator[str]:
             yield f"{split}: {what}: {sum(where.values()):,}, in {listed(where, 3)}. They count."
     if copies := [f"{copy.id} = {twin.id}" for copy, twin in checks.identical(samples, samples)]:
         yield f"{split}: identical images: {listed(copies, 3)}."
+    if samples and all(sample.count == 0 for sample in samples):
+        yield f"{split}: nobody is labelled. Check the classes counted as people (--people)."
     if samples and not any(sample.image for sample in samples):
         yield f"{split}: no images were found, so these labels serve `bench score` only."
 

@@ -21,7 +21,11 @@ _PREDICTED = (
 COLUMNS: Aliases = {
     **csv_table.COLUMNS,
     "count": (*_PREDICTED, *(a for a in csv_table.COLUMNS["count"] if a not in _TRUTH)),
-    "score": ("score", "confidence", "conf", "probability", "prob"),
+    "score": (
+        *("score", "confidence", "conf", "probability", "prob", "scores", "confidences", "confs"),
+        *("confidencescore", "confscore", "detectionscore", "detscore", "predscore"),
+    ),
+    "name": ("name",),
     "model": ("model",),
 }
 _BASELINES = ("constant", "constant baseline")
@@ -61,6 +65,20 @@ def _part(table: Table, rows: list[int]) -> Table:
     return replace(table, columns=columns, lines=[table.lines[row] for row in rows])
 
 
+def _classes(table: Table, request: Request) -> list[str] | None:
+    """Each row's class. YOLOv5's tables give the detector's own id, and its `name` beside it."""
+    if "class" not in table:
+        return None
+    if "" in (classes := table.text("class")):
+        raise BenchError(f"{table.where(classes.index(''))}: the class is empty. Fill it in.")
+    classes = [name.removesuffix(".0") for name in classes]
+    names = table.text("name") if "name" in table else classes
+    one_each = len(set(zip(classes, names, strict=True))) == len(set(classes)) == len(set(names))
+    by_id = any(map(str.isdecimal, request.person_classes))
+    named = one_each and names != table.text("image") and all(map(str.isdecimal, classes))
+    return names if named and not by_id else classes
+
+
 def _model(table: Table, model: str, request: Request) -> Predictions:
     names = table.text("image")
     paired = request.images.pair(names, table.path, request.pair_by)
@@ -68,11 +86,7 @@ def _model(table: Table, model: str, request: Request) -> Predictions:
         filled = ~np.isnan(places[:, 0])
         table = _part(table, np.flatnonzero(filled).tolist())
         scores = table.numbers("score") if "score" in table else None
-        classes = table.text("class") if "class" in table else None
-        if classes and "" in classes:
-            raise BenchError(f"{table.where(classes.index(''))}: the class is empty. Fill it in.")
-        classes = classes and [name.removesuffix(".0") for name in classes]
-        rows = Detections(table.text("image"), places[filled], scores, classes)
+        rows = Detections(table.text("image"), places[filled], scores, _classes(table, request))
         return by_image(rows, paired, ["own"], request)
     found = {}
     for row, (name, count) in enumerate(zip(names, table.numbers("count").tolist(), strict=True)):

@@ -21,7 +21,10 @@ def read(request: Request, files: Sequence[Path]) -> Predictions:
     paired, names = request.pair_files(files)
     row = next(filter(None, map(first_row, files)), [])
     in_pixels = len(row) in (6, 8) and row[5].is_integer() and max(row[1:4]) > 1.5
-    parts = [visdrone.read_boxes(f) if in_pixels else yolo.read_boxes(f, True) for f in files]
+    # Polygons vary in length; rows of keypoints do not.
+    firsts = filter(None, map(first_row, files))
+    pose = all(len(first) - yolo.POSE_VALUES in (0, 1) for first in firsts)
+    parts = [visdrone.read_boxes(f) if in_pixels else yolo.read_boxes(f, True, pose) for f in files]
     boxes, scores, classes = (np.concatenate(column) for column in zip(*parts, strict=True))
     images = [name for name, part in zip(names, parts, strict=True) for _ in range(len(part[0]))]
     rows = Detections(images, boxes, scores, list(map(str, classes.tolist())), not in_pixels)

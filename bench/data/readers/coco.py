@@ -38,6 +38,7 @@ def find(path: Path, reading: Reading) -> Readers:
 def _is_coco(path: Path) -> bool:
     start = head(path)
     foreign = '"shapes"' in start or '"schema_version"' in start
+    foreign |= path.name == "notes.json"  # Label Studio's list of classes, beside YOLO labels.
     return start.lstrip().startswith("{") and any(key in start for key in _KEYS) and not foreign
 
 
@@ -53,7 +54,7 @@ def _read(split: str, path: Path, reading: Reading) -> list[Sample]:
     with shaped(path, "COCO", "the file"):
         hit_uav = "annotations" not in content and "annotation" in content
         images, annotations = content["images"], content["annotation" if hit_uav else "annotations"]
-        classes = {id_key(c["id"]): str(c["name"]) for c in content["categories"]}
+        classes = _classes(content["categories"], annotations)
     roles = reading.roles(classes, path)
     problems: list[str] = []
     with shaped(path, "COCO", "an image"):
@@ -80,6 +81,17 @@ def _read(split: str, path: Path, reading: Reading) -> list[Sample]:
         return reading.sample(f"{split}/{entry.name}", index.path(entry.name), labels, source)
 
     return gather(entries.items(), build, problems)
+
+
+def _classes(categories: Any, annotations: Any) -> dict[str, str]:
+    """Names by id, without the unused parent that Roboflow lists first and often calls `people`."""
+    classes = {id_key(c["id"]): str(c["name"]) for c in categories}
+    parents = {str(c.get("supercategory")) for c in categories}
+    if categories and categories[0].get("supercategory") == "none":
+        key = id_key(categories[0]["id"])
+        if classes[key] in parents and all(id_key(a["category_id"]) != key for a in annotations):
+            del classes[key]
+    return classes
 
 
 def _entries(images: Any, path: Path, problems: list[str]) -> dict[str, _Entry]:

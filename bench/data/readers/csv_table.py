@@ -22,7 +22,7 @@ COLUMNS: Aliases = {
         *("path", "filepath", "imageid", "imgid", "photo", "frame", "name", "id"),
     ),
     "count": (
-        *("count", "truth", "gt", "gtcount", "truecount", "groundtruth", "people", "peoplecount"),
+        *("truth", "gt", "gtcount", "truecount", "groundtruth", "count", "people", "peoplecount"),
         *("persons", "pedestrians", "headcount", "numpeople", "crowdcount", "counts", "total"),
     ),
     "x": ("x", "headx", "pointx"),
@@ -33,13 +33,17 @@ COLUMNS: Aliases = {
     "top": ("top", "ymin", "y1", "y0", "ytl", "bboxy", "bboxtop"),
     "right": ("right", "xmax", "x2", "xbr"),
     "bottom": ("bottom", "ymax", "y2", "ybr"),
+    **{corner: (corner,) for corner in ("x0", "y0", "x1", "y1")},
     "w": ("w", "boxwidth", "bboxwidth", "bboxw"),
     "h": ("h", "boxheight", "bboxheight", "bboxh"),
     "width": ("width",),
     "height": ("height",),
     "image_width": ("imagewidth", "imgwidth", "imgw"),
     "image_height": ("imageheight", "imgheight", "imgh"),
-    "class": ("class", "label", "classname", "labelname", "category", "classid", "categoryid"),
+    "class": (
+        *("classname", "labelname", "categoryname", "class", "label", "category", "cls"),
+        *("classes", "labels", "objectclass", "classid", "categoryid", "labelid", "clsid"),
+    ),
     "split": ("split", "subset", "set"),
     "scene": ("scene", "flight", "video", "sequence"),
 }
@@ -48,6 +52,11 @@ NEEDS = (
     ("image", "x", "y"),
     ("image", "left", "top"),
     ("image", "cx", "cy"),
+)
+_CORNERS = (
+    ("left", "top", "right", "bottom"),
+    ("x0", "y0", "x1", "y1"),
+    ("x", "y", "right", "bottom"),
 )
 _SUFFIXES = (".csv", ".tsv")
 
@@ -60,10 +69,9 @@ def read_places(table: Table) -> NDArray[np.float64] | None:
     pair = next((p for p in (("left", "top"), ("x", "y"), ("cx", "cy")) if _has(table, p)), None)
     if pair is None:
         return None
-    places = _numbers(table, pair)
-    if pair[0] == "left" and _has(table, ("right", "bottom")):
-        places = np.hstack([places, _numbers(table, ("right", "bottom"))])
-    elif sides := _box_sides(table, places):
+    if columns := _corner_columns(table):
+        places = _numbers(table, columns)
+    elif sides := _box_sides(table, places := _numbers(table, pair)):
         extent = _numbers(table, sides)
         places = corners(np.hstack([places - extent / 2 if pair[0] == "cx" else places, extent]))
     elif pair[0] == "left":
@@ -79,11 +87,15 @@ def read_places(table: Table) -> NDArray[np.float64] | None:
     return places
 
 
-def _has(table: Table, columns: tuple[str, str]) -> bool:
+def _corner_columns(table: Table) -> tuple[str, ...] | None:
+    return next((columns for columns in _CORNERS if _has(table, columns)), None)
+
+
+def _has(table: Table, columns: tuple[str, ...]) -> bool:
     return all(column in table for column in columns)
 
 
-def _numbers(table: Table, columns: tuple[str, str]) -> NDArray[np.float64]:
+def _numbers(table: Table, columns: tuple[str, ...]) -> NDArray[np.float64]:
     return np.stack([table.numbers(column, blanks=True) for column in columns], axis=1)
 
 
@@ -133,7 +145,7 @@ def _read(
     index = ImageIndex(table.path, rows, reading.options.images, split)
     places = read_places(table)
     sides = ("image_width", "image_height")
-    if not _has(table, sides) and (places is None or "right" in table or "w" in table):
+    if not _has(table, sides) and (places is None or _corner_columns(table) or "w" in table):
         sides = ("width", "height")
     sizes = np.nan_to_num(_numbers(table, sides)) if _has(table, sides) else None
     scenes = table.text("scene") if "scene" in table else None

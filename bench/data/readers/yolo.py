@@ -19,6 +19,9 @@ from bench.data.sample import Sample
 from bench.data.shapes import Shapes, bounds, to_samples
 from bench.errors import BenchError
 
+POSE_VALUES = 5 + 17 * 3
+"""In a pose model's row, before the score: the class, the box and COCO's keypoints."""
+
 _NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 _NOT_LABELS = ("classes", "readme", "train", "val", "valid", "test")
 SIDECAR = Sidecar(
@@ -45,7 +48,7 @@ def read_boxes(
     table = []
     for line, values in read_rows(path):
         if keypoints:
-            values = values[:5]
+            values = values[:5] + (values[POSE_VALUES:] if scored else [])
         score = values.pop() if scored and len(values) % 2 == 0 else 1.0
         if len(values) < 5 or len(values) % 2 == 0 or not _is_class(values[0]):
             raise BenchError(
@@ -153,6 +156,8 @@ def _listed(file: Path) -> list[tuple[Pair, Part]]:
     found = []
     for line in map(composed, lines):
         image = file.parent / line
+        if not image.exists():  # CVAT puts `data/` before every path.
+            image = file.parent / line.removeprefix("data/")
         label = _labels_of(image.parent) / f"{image.stem}.txt"
         name = line.rpartition("images/")[2] if "images/" in line else image.name
         pair = Pair(name, image, label if label.is_file() else None)
