@@ -62,7 +62,7 @@ class Description(Settings):
     @field_validator("box_point", mode="before")
     @classmethod
     def _either_spelling(cls, value: Any) -> Any:
-        return "centre" if value == "center" else value
+        return value.lower().replace("center", "centre") if isinstance(value, str) else value
 
     @field_validator("tile", mode="before")
     @classmethod

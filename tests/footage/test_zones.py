@@ -95,3 +95,10 @@ def test_any_zones_file_gives_counts_or_a_message(tmp_path_factory, size, corner
         assert 0 <= zones.counts(Prediction(density=np.ones((60, 100))), SIZE, 0.5)[0] <= 6000
     except BenchError as error:
         assert "zones.json" in str(error)
+
+
+def test_stray_spaces_and_decomposed_accents_make_no_second_zone(tmp_path):
+    corners = [[0, 0], [9, 0], [9, 9]]
+    shapes = [{"label": label, "points": corners} for label in ("caf\u00e9", " cafe\u0301 ")]
+    (path := tmp_path / "zones.json").write_text(json.dumps({"shapes": shapes}))
+    assert list(read_zones(path).polygons) == ["caf\u00e9"]

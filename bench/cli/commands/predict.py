@@ -30,6 +30,7 @@ def predict(
     ] = False,
     scoring: options.ScoringChanges = None,
     device: options.Device = "auto",
+    precision: options.Precision = "exact",
     trust: options.Trust = False,
     out: Annotated[
         Path | None, option(metavar="DIR", help="Where to write; by default, under reports/.")
@@ -55,12 +56,15 @@ def predict(
         overlays=not no_overlays,
         scoring=parse_changes(scoring or ()),
         device=device,
+        precision=precision,
         trust=trust,
     )
     frames = len(done.counts)
     for name, counts in ((counted(frames, "frame"), done.counts), *done.zones.items()):
         spread = f" on average, from {min(counts):.1f} to {max(counts):.1f}" * (frames > 1)
         say(f"{name}: {sum(counts) / frames:.1f} people{spread}")
+    if precision != "exact":
+        say("Precision: " + ", ".join(f"{n} {used}" for n, used in done.precisions.items()))
     print(f"Counts: {done.table.absolute()}")
     if done.problems:
         raise BenchError("\n".join(done.problems))

@@ -1,10 +1,12 @@
 """The model that counts, and the one that masks it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench.errors import BenchError
+from bench.inference.inputs import ImageLike
+from bench.inference.model import Model
 from bench.models.header import read_header, weights_path
 from bench.models.registry import find_adapter
 from bench.records.prediction import Prediction
@@ -38,8 +40,15 @@ class Counter:
     """Counts a stream of frames, holding only those that the networks are working on."""
 
     def __init__(
-        self, model: str, mask: str | None, settings: Scoring, device: str, trust: bool = False
+        self,
+        model: str,
+        mask: str | None,
+        settings: Scoring,
+        device: str,
+        trust: bool = False,
+        examples: Sequence[ImageLike] = (),
     ) -> None:
+        """With `examples`, each network takes the fastest precision that hardly drifts on them."""
         names, equals, weights = model.partition("=")
         texts = [name + equals + weights for name in names.split("+")] + ([mask] if mask else [])
         if len(texts) > 2:
@@ -48,7 +57,12 @@ class Counter:
         if not find_adapter(name := self.choices[0].name).counts:
             raise BenchError(f"{name} segments and does not count. Give it to --mask instead.")
         valid_weights(settings)
-        loaded = {c: load(c.name, c.weights, device, trust=trust) for c in set(self.choices)}
+        precision = "fast" if examples else "exact"
+        loaded = {
+            c: load(c.name, c.weights, device, precision=precision, examples=examples, trust=trust)
+            for c in dict.fromkeys(self.choices)
+        }
+        self.precisions = {c: m.precision for c, m in loaded.items() if isinstance(m, Model)}
         counter, *masks = (loaded[choice] for choice in self.choices)
         self._model = Masked(counter, masks[0], settings) if masks else counter
 

@@ -1,6 +1,6 @@
 """The frames to be counted, and still images as a source of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,6 +11,9 @@ from PIL import ExifTags, Image
 from bench.data.checks import verify
 from bench.data.images import ImageFile, Pixels, opened
 from bench.data.sample import Sample
+
+EXAMPLES = 8
+"""The frames on which a fast precision is calibrated and checked."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,21 @@ class Stills:
 
     def __iter__(self) -> Iterator[Frame]:
         return iter(self.frames)
+
+    def examples(self) -> list[ImageFile | Pixels]:
+        """A few pictures from start to end."""
+        return spread(self)
+
+
+def spread(frames: Iterable[Frame]) -> list[ImageFile | Pixels]:
+    """Up to `EXAMPLES` evenly spaced pictures of a stream of unknown length."""
+    kept, gap = [], 1
+    for place, frame in enumerate(frames):
+        if place % gap == 0:
+            kept.append(frame.image)
+        if len(kept) > EXAMPLES:
+            kept, gap = kept[::2], gap * 2
+    return kept
 
 
 def taken(path: Path) -> datetime | None:

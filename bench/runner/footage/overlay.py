@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -32,7 +34,7 @@ class Painter:
         canvas.prediction(prediction, self.threshold, self.peak)
         picture = canvas.picture
         pen, height = ImageDraw.Draw(picture), max(10, max(picture.size) // 60)
-        font = ImageFont.load_default(height)
+        font = _font(height)
 
         def write(text: str, x: float, y: float) -> None:
             x = max(0, min(x, picture.width - font.getlength(text) - height / 2))
@@ -54,6 +56,14 @@ class Painter:
         if self.caveat:
             write(self.caveat, 0, picture.height)
         return picture
+
+
+@lru_cache(8)
+def _font(height: int) -> ImageFont.FreeTypeFont:
+    """The plot's font; Pillow's own has no accented letters."""
+    from matplotlib import get_data_path
+
+    return ImageFont.truetype(Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), height)
 
 
 def _figure(count: float) -> str:

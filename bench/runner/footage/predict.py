@@ -50,6 +50,8 @@ class Counted:
     warnings: Sequence[str]
     problems: Sequence[str]
     """Damage to a video, whose other frames were counted."""
+    precisions: Mapping[str, str]
+    """What each network ran in: `exact`, or a reduced precision such as `int8`."""
 
 
 def predict(
@@ -63,15 +65,19 @@ def predict(
     overlays: bool = True,
     scoring: Mapping[str, Any] | None = None,
     device: str = "auto",
+    precision: str = "exact",
     trust: bool = False,
 ) -> Counted:
     """Count the people in an image, a folder of images or a video, in every `step`th frame.
 
     `model` and `mask` are `NAME[=WEIGHTS]`, and `zones` is a file of named polygons. Each row of
-    counts.csv is written as soon as it is known. `trust` lets a weights file run its code.
+    counts.csv is written as soon as it is known. `precision="fast"` takes the fastest precision
+    that hardly drifts on a few of the frames. `trust` lets a weights file run its code.
     """
     if step < 1:
         raise BenchError(f"step: {step} would count no frame. Give 1 or more.")
+    if precision not in ("exact", "fast"):
+        raise BenchError(f"precision: {precision!r} is not known. Give exact or fast.")
     settings = validate(Scoring, scoring, "scoring")
     check_folder(out)
     areas = None if zones is None else read_zones(Path(zones).expanduser())
@@ -79,7 +85,9 @@ def predict(
     if areas:
         for size in footage.sizes:
             areas.placed(size)
-    counter = Counter(model, mask, settings, device, trust)
+    counter = Counter(
+        model, mask, settings, device, trust, footage.examples() if precision == "fast" else ()
+    )
     if out is not None:
         inputs = [areas.path if areas else None, *(c.weights for c in counter.choices)]
         files.check_targets(Path(out), footage, overlays, list(filter(None, inputs)))
@@ -104,7 +112,7 @@ def predict(
     if (first := next(rest, None)) is None:
         raise BenchError(f"{source}: none of the chosen frames can be decoded. Lower --step.")
     folder, names = make_folder(out, "predict"), list(areas.polygons) if areas else []
-    record = _record(counter, source, step, zones, warnings)
+    record = _record(counter, source, step, zones, warnings) | {"precision": precision}
     atomic_write(folder / files.RECORD, json.dumps(record, indent=1))
     seconds, *series = (array("d") for _ in range(2 + len(names)))
     try:
@@ -131,7 +139,8 @@ def predict(
     atomic_write(folder / files.RECORD, json.dumps(record, indent=1))
     by_zone = dict(zip(names, series[1:], strict=True))
     table = folder / files.COUNTS
-    return Counted(folder, table, seconds, series[0], by_zone, warnings, footage.problems)
+    used = {choice.name: name for choice, name in counter.precisions.items()}
+    return Counted(folder, table, seconds, series[0], by_zone, warnings, footage.problems, used)
 
 
 def _record(
@@ -144,7 +153,11 @@ def _record(
         "step": step,
         "zones": zones and str(zones),
         "models": [
-            {"name": c.name, "weights_sha256": c.weights and file_hash(c.weights)}
+            {
+                "name": c.name,
+                "weights_sha256": c.weights and file_hash(c.weights),
+                "precision": counter.precisions[c],
+            }
             for c in counter.choices
         ],
         "settings": counter.settings.model_dump(

@@ -1,7 +1,7 @@
 """Reading a video frame by frame, and writing the annotated one."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -11,10 +11,10 @@ from av.container import InputContainer
 from av.sidedata.sidedata import Type
 from av.video.stream import VideoStream
 
-from bench.data.images import Pixels
+from bench.data.images import ImageFile, Pixels
 from bench.data.limits import check_pixels
 from bench.errors import BenchError
-from bench.runner.footage.frames import Frame
+from bench.runner.footage.frames import EXAMPLES, Frame, spread
 
 # Containers that hold their own frames. Playlists and scripts, which make FFmpeg open other files
 # and addresses, are not among them, and no protocol is allowed either.
@@ -60,7 +60,28 @@ class Video:
             raise BenchError(f"{path}: no frame of it can be decoded. Give a whole video file.")
         self.sizes = {first.size}
 
+    def examples(self) -> list[ImageFile | Pixels]:
+        """A few pictures from start to end; the first seconds alone may show only the ground."""
+        found: list[ImageFile | Pixels] = []
+        with _opened(self.path) as (container, stream), suppress(av.FFmpegError, OSError):
+            matrix = None
+            for place in range(EXAMPLES if self.duration and stream.time_base else 0):
+                seconds = _start(stream) + self.duration * place / EXAMPLES
+                stamp = int(seconds / (stream.time_base or 1))
+                container.seek(stamp, stream=stream)
+                whole = (p for p in _decoded(container, stream) if p and not p.is_corrupt)
+                if picture := next((p for p in whole if (p.pts or 0) >= stamp), None):
+                    matrix = matrix or _display_matrix(picture)
+                    found.append(self._pixels(picture, matrix))
+        # A bare stream, or a file without an index, has to be read through.
+        return found if len(found) == EXAMPLES else spread(self)
+
+    def _pixels(self, picture: av.VideoFrame, matrix: list[int]) -> Pixels:
+        check_pixels((picture.width, picture.height), self.path)
+        return _upright(np.asarray(picture.to_ndarray(format="rgb24")), matrix)
+
     def __iter__(self) -> Iterator[Frame]:
+        self.problems.clear()
         damaged, first_damage, end = 0, 0.0, 0.0
         start: float | None = None
         matrix, all_there = None, False
@@ -75,8 +96,7 @@ class Video:
                 end = max(end, time + period - min(start, _start(stream)))
                 matrix = matrix or _display_matrix(picture)
                 if number % self.step == 0:
-                    check_pixels((picture.width, picture.height), self.path)
-                    pixels = _upright(np.asarray(picture.to_ndarray(format="rgb24")), matrix)
+                    pixels = self._pixels(picture, matrix)
                     yield Frame(f"frame_{number:06}", pixels, number, time - start)
         if damaged:
             self.problems.append(

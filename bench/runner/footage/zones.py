@@ -1,5 +1,6 @@
 """Named polygons, and the people in each."""
 
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -112,7 +113,8 @@ def read_zones(path: Path) -> Zones:
             size, drawn = _own(content)
         polygons: dict[str, list[Rows]] = {}
         for name, corners in drawn:
-            polygons.setdefault(str(name), []).append(_polygon(name, corners))
+            spelled = unicodedata.normalize("NFC", str(name)).strip()
+            polygons.setdefault(spelled, []).append(_polygon(name, corners))
     amount = sum(len(part) for parts in polygons.values() for part in parts)
     if not 0 < len(polygons) <= MAX_ZONES or amount > MAX_CORNERS:
         raise BenchError(

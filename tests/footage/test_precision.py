@@ -1,0 +1,41 @@
+import json
+
+import pytest
+import torch
+
+from bench.errors import BenchError
+from bench.inference import drift
+from bench.inference.reduced import precisions
+from bench.runner.footage.predict import predict
+from bench.runner.footage.video import Video
+
+NATIVE = precisions(torch.device("cpu"))
+
+
+@pytest.mark.skipif(not NATIVE, reason="this CPU has neither VNNI nor bfloat16")
+@pytest.mark.parametrize("limit", [1.0, 0.0])
+def test_the_precision_used_is_said_and_recorded(scenes, tmp_path, monkeypatch, limit):
+    monkeypatch.setitem(drift.UNLABELLED_LIMITS, "count", limit)
+    options = {"step": 3, "overlays": False, "device": "cpu", "out": tmp_path}
+    exact = predict("csrnet=demo", scenes / "images", **options)
+    fast = predict("csrnet=demo", scenes / "images", precision="fast", **options)
+    used = NATIVE[0] if limit else "exact"
+    record = json.loads((tmp_path / "predict.json").read_text())
+    assert (record["precision"], record["models"][0]["precision"]) == ("fast", used)
+    assert (exact.precisions, fast.precisions) == ({"csrnet": "exact"}, {"csrnet": used})
+    assert (fast.counts != exact.counts) == bool(limit)
+    assert sum(fast.counts) == pytest.approx(sum(exact.counts), rel=0.04)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi", "a.h264"])
+def test_examples_span_the_video(film, name):
+    video = Video(film(name, range(0, 800, 40)), 1)
+    people = [int((pixels[..., 0] > 128).sum()) // 24 for pixels in video.examples()]
+    assert 5 <= len(set(people)) <= 8
+    assert min(people) <= 4 and max(people) >= 15
+    assert (len(list(video)), video.problems) == (20, [])
+
+
+def test_an_unknown_precision_is_refused():
+    with pytest.raises(BenchError, match="exact or fast"):
+        predict("csrnet=demo", "flight.mp4", precision="half")
