@@ -44,7 +44,7 @@ class Can(VggAdapter):
     sizes = CsrNet.sizes
 
     def build(
-        self, front: list[list[int]], back: list[int], norm: bool = False, **_: bool
+        self, front: list[list[int]], back: list[int], norm: bool = False, rectified: bool = False
     ) -> DensityNetwork:
         channels = front[-1][-1]
         parts: OrderedDict[str, nn.Module] = OrderedDict(

@@ -20,7 +20,7 @@ class CsrNet(VggAdapter):
     )
 
     def build(
-        self, front: list[list[int]], back: list[int], norm: bool = False, **_: bool
+        self, front: list[list[int]], back: list[int], norm: bool = False, rectified: bool = False
     ) -> DensityNetwork:
         parts: OrderedDict[str, nn.Module] = OrderedDict(
             frontend=front_end(front, norm), backend=back_end([front[-1][-1], *back], norm)

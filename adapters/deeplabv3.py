@@ -26,6 +26,7 @@ class DeepLabv3(Adapter):
     """Seven classes from a dilated ResNet at stride 8 and atrous spatial pyramid pooling."""
 
     trains_on = ("mask",)
+    loss_keys = ()
     counts = False
     sizes: ClassVar[Mapping[str, Blueprint]] = {
         "paper": _size(50, 64, 512),

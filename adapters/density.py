@@ -58,6 +58,7 @@ class DensityAdapter(Adapter):
     """
 
     trains_on: ClassVar[tuple[Labels, ...]] = ("points",)
+    loss_keys = tuple(DensityLoss.model_fields)
     stride: ClassVar[int] = 8
     network: DensityNetwork
 

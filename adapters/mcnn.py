@@ -38,7 +38,9 @@ class Mcnn(DensityAdapter):
         "compact": Blueprint(architecture={**_COMPACT, "norm": True}, preprocessing=_OURS),
     }
 
-    def build(self, widths: list[list[int]], norm: bool = False, **_: bool) -> DensityNetwork:
+    def build(
+        self, widths: list[list[int]], norm: bool = False, rectified: bool = False
+    ) -> DensityNetwork:
         columns = Columns()
         for column, kernels in zip(widths, _KERNELS, strict=True):
             inputs = 3 if self.blueprint.preprocessing.colour == "rgb" else 1

@@ -32,6 +32,7 @@ class Mtsm(DensityAdapter):
     """The last layer's first channel is the raw density, and the others are class scores."""
 
     trains_on = ("points", "mask")
+    loss_keys = tuple(MtsmLoss.model_fields)
 
     def build(self, *args: Any, **architecture: Any) -> DensityNetwork:
         network: DensityNetwork = super().build(**architecture)  # type: ignore[safe-super,assignment]

@@ -32,7 +32,7 @@ class SpNet(VggAdapter):
     sizes = vgg_sizes(paper={"head": [512, 256]}, compact={"head": [64, 32]})
 
     def build(
-        self, front: list[list[int]], head: list[int], norm: bool = False, **_: bool
+        self, front: list[list[int]], head: list[int], norm: bool = False, rectified: bool = False
     ) -> DensityNetwork:
         channels = front[-1][-1]
         parts: OrderedDict[str, nn.Module] = OrderedDict(

@@ -58,6 +58,7 @@ class FasterRcnn(Adapter):
 
     sizes = {blueprint.size: blueprint for blueprint in _SIZES}  # noqa: RUF012
     trains_on = ("boxes",)
+    loss_keys = ()
 
     def build(self, backbone: str, nms: float, **stages: Any) -> nn.Module:
         if backbone not in BACKBONES:

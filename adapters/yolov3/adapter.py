@@ -55,6 +55,7 @@ class Yolov3(Adapter):
 
     sizes = _sizes(COCO_PRIORS)
     trains_on = ("boxes",)
+    loss_keys = tuple(LossOptions.model_fields)
     heads: ClassVar[int] = 3
 
     def build(

@@ -17,8 +17,10 @@ def resolve_device(name: str = "auto") -> str:
     if name == "auto":
         return "cuda" if _cuda_devices() else "cpu"
     cuda = re.fullmatch(r"cuda(?::(\d+))?", name)
-    if name not in ("cpu", "mps") and not cuda:
-        raise BenchError(f"There is no device {name!r}. Use auto, cpu, cuda, cuda:N or mps.")
+    if name not in ("cpu", *["mps"] * (sys.platform == "darwin")) and not cuda:
+        raise BenchError(
+            f"There is no device {name!r}. Use auto, cpu, cuda, cuda:N, or on a Mac mps."
+        )
     if cuda and int(cuda[1] or 0) >= _cuda_devices():
         raise BenchError(f"{name}: {_cuda_devices()} CUDA devices were found. Use --device cpu.")
     return name

@@ -43,6 +43,8 @@ class Adapter(ABC):
     """The blueprint of each size in which the model comes."""
     trains_on: ClassVar[tuple[Labels, ...]] = ()
     """The labels that `loss` needs; empty for a model that cannot be trained here."""
+    loss_keys: ClassVar[tuple[str, ...] | None] = None
+    """The keys of a recipe's `loss` section that it knows; `None` takes them all."""
     counts: ClassVar[bool] = True
     """False for a pure segmenter."""
     needs_weights: ClassVar[bool] = True

@@ -15,6 +15,7 @@ from bench.models.registry import targets
 _BENCH = Path(__file__).parents[1]
 _LIBRARIES = (
     "mmengine",
+    "numba",
     "numpy",
     "onedl-mmsegmentation",
     "opencv-python",
@@ -23,6 +24,7 @@ _LIBRARIES = (
     "torch",
     "torchvision",
 )
+_KNOWN_MODULES = {"PIL", "cv2", "mmseg", *_LIBRARIES}
 
 
 @cache
@@ -36,6 +38,10 @@ def _version(distribution: str) -> str | None:
 def versions(*models: str) -> dict[str, str]:
     """The versions of bench, of the libraries under it, and of those that these models import."""
     names = {"headcount-bench", *_LIBRARIES}.union(*(_reach(model)[1] for model in models))
+    # Finding the distribution behind a module reads every package's file list, so only if need be.
+    if modules := {name for name in names - _KNOWN_MODULES if not _version(name)}:
+        owners = metadata.packages_distributions()
+        names.update(owner for module in modules for owner in owners.get(module, ()))
     return {name: version for name in sorted(names) if (version := _version(name))}
 
 

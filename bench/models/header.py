@@ -1,12 +1,14 @@
 """What our weights files say about themselves; readable without torch."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from safetensors import SafetensorError, safe_open
 
 from bench.config import Settings, validate
+from bench.data.sample import Sample
 from bench.errors import BenchError
 from bench.files import config_path
 from bench.models.blueprint import Blueprint
@@ -33,6 +35,11 @@ class Origin(Settings):
     trained_images: tuple[str, ...]
     validation_images: tuple[str, ...]
 
+    def seen(self, samples: Sequence[Sample], validation: bool = False) -> list[str]:
+        """The ids of those samples that the weights were trained on, or chosen on."""
+        hashes = set(self.validation_images if validation else self.trained_images)
+        return [s.id for s in samples if s.image and s.image.sha256[:HASH_LENGTH] in hashes]
+
 
 class Header(Settings):
     """The metadata of a weights file."""
@@ -41,6 +48,14 @@ class Header(Settings):
     adapter: str
     blueprint: Blueprint
     origin: Origin | None = None
+
+    def require(self, model: str, path: Path) -> None:
+        """Refuse another model's weights. The name is never imported: that could run code."""
+        if self.adapter != model:
+            raise BenchError(
+                f"{path}: these are weights for {self.adapter}, not {model}. "
+                f"Use {self.adapter}={path}, or another file."
+            )
 
 
 def demo_weights(model: str) -> Path:

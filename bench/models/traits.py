@@ -19,6 +19,7 @@ class Traits(Settings):
     summary: str
     sizes: tuple[str, ...]
     trains_on: tuple[str, ...]
+    loss_keys: tuple[str, ...] | None
     counts: bool
     needs_weights: bool
     starts_from: str | None
@@ -53,6 +54,7 @@ def traits_of(model: str) -> Traits:
         summary=(kind.__doc__ or "").partition("\n")[0],
         sizes=tuple(kind.sizes),
         trains_on=kind.trains_on,
+        loss_keys=kind.loss_keys,
         counts=kind.counts,
         needs_weights=kind.needs_weights,
         starts_from=kind.starts_from,

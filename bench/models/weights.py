@@ -64,12 +64,7 @@ def _load(name: str, path: Path | None) -> Adapter:
     header = read_header(path)
     if header is None:
         return kind.from_checkpoint(path)
-    # The file's own adapter name is only compared: importing it would run code that it chose.
-    if header.adapter != name:
-        raise BenchError(
-            f"{path}: these are weights for {header.adapter}, not {name}. "
-            f"Use {header.adapter}={path}, or another file."
-        )
+    header.require(name, path)
     try:
         adapter = kind(header.blueprint)
     except (TypeError, ValueError, KeyError) as error:

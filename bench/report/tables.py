@@ -59,7 +59,8 @@ def by_level(results: Results, split: str, metric: str) -> Sheet:
         for model in models.values()
     ]
     title = f"{describe(metric).label} by congestion level ({split})"
-    return _by_model(Sheet(f"{split}-{metric}", title, columns, rows), models)
+    note = "Levels by count overlap." if split == "count" else ""
+    return _by_model(Sheet(f"{split}-{metric}", title, columns, rows, note), models)
 
 
 def class_iou(results: Results) -> Sheet:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 
 from bench.data.sample import Sample
+from bench.errors import BenchError
 from bench.records.results import ModelResult, Results, Study
 from bench.records.settings import Scoring
 from bench.runner.entries import Entries, entries_of
@@ -82,9 +83,16 @@ def _congestion(results: Results, ran: Mapping[str, Entry], outcome: Outcome) ->
     plan = outcome.plan
     counters = [c for c in plan.contenders if not c.seed and c.name in ran and c.traits.counts]
     val = plan.design.arms[0].training.samples[1] if len(counters) > 1 else ()
+    val = [sample for sample in val if sample.image]
     if not val or any(contender.seen(val) for contender in counters):
         return congestion_study(results, None)
-    entries = {c.name: Entry(outcome.predict(c, val, f"{c.name}, validation")) for c in counters}
+    try:
+        entries = {
+            c.name: Entry(outcome.predict(c, val, f"{c.name}, validation")) for c in counters
+        }
+    except BenchError as error:  # The scores on the test split stand without this study.
+        results.warnings.append(f"The validation images could not be predicted: {error}")
+        return congestion_study(results, None)
     settings = plan.suite.scoring.model_copy(update={"density_cuts": (*results.data.density_cuts,)})
     return congestion_study(results, _score_part(results, outcome, val, entries, settings))
 

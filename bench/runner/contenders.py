@@ -12,7 +12,7 @@ from bench.config import merged
 from bench.data.sample import Sample
 from bench.errors import BenchError, listed
 from bench.files import cache_dir, digest
-from bench.models.header import HASH_LENGTH, Origin, demo_weights, read_header, weights_path
+from bench.models.header import Origin, demo_weights, read_header, weights_path
 from bench.models.traits import Traits, check_size, traits_of
 from bench.progress import note
 from bench.runner.options import Options
@@ -90,10 +90,7 @@ class Contender:
 
     def seen(self, samples: Sequence[Sample], validation: bool = False) -> list[str]:
         """Those of the samples that its weights were trained on, or chosen on."""
-        if (origin := self.origin) is None:
-            return []
-        hashes = set(origin.validation_images if validation else origin.trained_images)
-        return [s.id for s in samples if s.image and s.image.sha256[:HASH_LENGTH] in hashes]
+        return origin.seen(samples, validation) if (origin := self.origin) else []
 
 
 def find_weights(contender: Contender, suite: Suite, options: Options) -> None:
@@ -101,13 +98,18 @@ def find_weights(contender: Contender, suite: Suite, options: Options) -> None:
     entry, model, data = contender.entry, contender.model, contender.trained_on
     if entry.weights is not None:
         contender.weights = weights_path(model, entry.weights)
+        if header := read_header(contender.weights):
+            header.require(model, contender.weights)
         return
-    size, changes = entry.size or suite.default_size, merged(suite.training, entry.training)
+    traits, shared = contender.traits, suite.training
+    if traits.loss_keys is not None and isinstance(loss := shared.get("loss"), dict):
+        own = {key: value for key, value in loss.items() if key in traits.loss_keys}
+        shared = {k: v for k, v in shared.items() if k != "loss"} | ({"loss": own} if own else {})
+    size, changes = entry.size or suite.default_size, merged(shared, entry.training)
     as_shipped = (size, suite.recipe, changes, contender.seed) == ("compact", "default", {}, 0)
     if data.embedded and as_shipped and demo_weights(model).is_file():
         contender.weights = demo_weights(model)
         return
-    traits = contender.traits
     if not traits.needs_weights:
         return
     if reason := traits.untrainable(data.samples[0]):

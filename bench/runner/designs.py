@@ -40,11 +40,11 @@ class Design:
         return model if self.joined or len(self.arms) == 1 else f"{model}@{arm.label}"
 
 
-def design(suite: Suite, dataset: Dataset, trains: bool) -> Design:
-    """Lay out a suite's study on a dataset; `trains` says whether any model lacks weights."""
+def design(suite: Suite, dataset: Dataset, hold_out: bool) -> Design:
+    """Lay out a suite's study on a dataset; `hold_out` cuts a lone split 80/20."""
     if suite.study == "congestion-retrained":
         return _retrained(suite, dataset)
-    parts = partition(dataset, suite.split, hold_out=trains)
+    parts = partition(dataset, suite.split, hold_out)
     own = TrainingSet(dataset.name, dataset.generated, parts, embedded=suite.data == SCENES)
     warnings = _leaks(parts, parts.scored)
     sets = {dataset.name: own}
@@ -71,11 +71,19 @@ def _other_sets(
         parts = partition(dataset, None, hold_out=True)
         name = dataset.name if dataset.name not in taken else data
         taken.add(name)
-        sets[name] = TrainingSet(name, dataset.generated, parts, embedded=data == SCENES)
+        kept = _without_copies(parts.train, scored), _without_copies(parts.val, scored)
+        whole = tuple(map(len, kept)) == (len(parts.train), len(parts.val))
+        sets[name] = TrainingSet(name, dataset.generated, kept, embedded=whole and data == SCENES)
         warnings += [f"{name}: {leak}" for leak in _leaks(parts, scored)]
     if not sets:
         warnings.append("There is only one training set to compare. Add others with --train-data.")
     return sets
+
+
+def _without_copies(samples: Sequence[Sample], scored: Sequence[Sample]) -> list[Sample]:
+    """Another dataset's samples, bar copies of the scored images; equal ids mean nothing here."""
+    taken = {sample.image.sha256 for sample in scored if sample.image}
+    return [s for s in samples if s.image is None or s.image.sha256 not in taken]
 
 
 def _nested_sets(whole: TrainingSet, shares: Sequence[float]) -> dict[str, TrainingSet]:

@@ -52,6 +52,8 @@ class PredictionJob:
     ) -> Self:
         """This job in fast precision. Of the scored images, only the pixels ever have a say."""
         train, val = ([sample for sample in part if sample.image] for part in (train, val))
+        # Sorted by count, so that the emptiest and the most crowded are among those chosen.
+        train, val = (sorted(part, key=lambda sample: sample.count or 0) for part in (train, val))
         calibration = _spread(train or scored, _CALIBRATION_IMAGES)
         return replace(
             self,
@@ -74,10 +76,9 @@ class PredictionJob:
 
 
 def _spread(samples: Sequence[Sample], most: int) -> tuple[Sample, ...]:
-    """Evenly spaced samples by count, from the emptiest to the most crowded."""
-    ranked = sorted(samples, key=lambda sample: sample.count or 0)
-    picks = {round(i * (len(ranked) - 1) / (most - 1)) for i in range(most)}
-    return tuple(ranked[i] for i in sorted(picks))
+    """Evenly spaced samples, the first and the last included."""
+    picks = {round(i * (len(samples) - 1) / (most - 1)) for i in range(most)}
+    return tuple(samples[i] for i in sorted(picks))
 
 
 class Made(NamedTuple):

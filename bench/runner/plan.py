@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from bench.data.checks import verify
 from bench.data.sample import Dataset
 from bench.errors import BenchError
+from bench.models.header import read_header, weights_path
 from bench.models.registry import targets
 from bench.models.traits import traits_of
 from bench.progress import note
@@ -42,8 +43,7 @@ def make_plan(suite: Suite, options: Options) -> Plan:
     valid_weights(suite.scoring)
     dataset = open_data(suite.data, suite.format, suite.people)
     suite = suite.model_copy(update={"scoring": scoring_for(dataset, suite.scoring)})
-    own_weights = all(e.weights or not _trainable(e.adapter) for e in singles)
-    layout = design(suite, dataset, trains=not own_weights)
+    layout = design(suite, dataset, _holds_out(suite, dataset, options))
     if any(sample.image is None for sample in layout.samples):
         raise BenchError(
             f"{suite.data}: has labels without images, and models need the images. "
@@ -64,6 +64,7 @@ def make_plan(suite: Suite, options: Options) -> Plan:
             find_weights(contender, suite, options)
         if not options.allow_seen:
             refuse_seen(contender)
+    _check_loss_keys(suite, contenders)
     _share_plain_models(contenders)
     plan = Plan(suite, dataset, layout, contenders, options)
     jobs = [contender.job for contender in plan.trainings() if contender.job]
@@ -71,9 +72,30 @@ def make_plan(suite: Suite, options: Options) -> Plan:
     return plan
 
 
-def _trainable(model: str) -> bool:
-    traits = traits_of(model)
-    return traits.needs_weights and bool(traits.trains_on)
+def _holds_out(suite: Suite, dataset: Dataset, options: Options) -> bool:
+    """Whether a lone split must be cut: a model is to be trained on it, or already was."""
+    if len(dataset.splits) > 1:
+        return False
+    (samples,) = dataset.splits.values()
+    for entry in (entry for entry in suite.models if not entry.pair):
+        if entry.weights is None:
+            traits = traits_of(entry.adapter)
+            if traits.needs_weights and not traits.untrainable(samples):
+                return True
+        elif not options.allow_seen:
+            header = read_header(weights_path(entry.adapter, entry.weights))
+            if header and header.origin and header.origin.seen(samples):
+                return True
+    return False
+
+
+def _check_loss_keys(suite: Suite, contenders: list[Contender]) -> None:
+    known = [c.traits.loss_keys for c in contenders if c.job]
+    for key in suite.training.get("loss") or ():
+        if known and not any(keys is None or key in keys for keys in known):
+            raise BenchError(
+                f"loss.{key}: none of the models to train has this setting. Remove it."
+            )
 
 
 def _check_pairs(suite: Suite, contenders: list[Contender]) -> None:
@@ -88,8 +110,11 @@ def _check_pairs(suite: Suite, contenders: list[Contender]) -> None:
                 "Give it weights, or mask in the masking suite."
             )
         if not by_name[counter].traits.counts:
+            raise BenchError(f"{entry.name}: {counter} does not count. Put a counter first.")
+        labels = () if segmenter == TRUTH else by_name[segmenter].traits.trains_on
+        if labels and "mask" not in labels:
             raise BenchError(
-                f"{entry.name}: {counter} does not count. Write {segmenter}+{counter}."
+                f"{entry.name}: {segmenter} does not segment. Use deeplabv3, mtsm-can or truth."
             )
 
 

@@ -1,7 +1,6 @@
 """`bench.run`: a suite, from its file to its report."""
 
 import json
-import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from bench.config import validate
-from bench.errors import listed
+from bench.errors import BenchError, listed
 from bench.files import cache_dir
 from bench.runner.analyses import add_seeds, study_of
 from bench.runner.entries import entries_of
@@ -81,6 +80,8 @@ def _planned(suite: str | Path, given: Mapping[str, Any]) -> Iterator[tuple[Plan
 def plan(suite: str | Path = "congestion", **options: Unpack[RunOptions]) -> Plan:
     """Check a run's inputs and print what it would do, with a time estimate."""
     with _planned(suite, _plain(options)) as (made, _):
+        if failed := [contender for contender in made.contenders if contender.failed]:
+            raise BenchError(f"{failed[0].label}: {failed[0].failed}")
         return made
 
 
@@ -143,9 +144,14 @@ def _weights_warnings(made: Plan) -> Iterator[str]:
 
 def _plain(options: Mapping[str, Any]) -> dict[str, Any]:
     """The options as a suite file would hold them."""
-    plain: dict[str, Any] = json.loads(json.dumps(options, default=os.fspath))
+    plain: dict[str, Any] = json.loads(json.dumps(options, default=_text))
     defaults = Options().model_dump()
     return {k: value for k, value in plain.items() if value not in (None, [], {}, defaults.get(k))}
+
+
+def _text(value: object) -> str:
+    """A path is made absolute, so that one called `scenes` is not taken for the built-in name."""
+    return str(value.absolute() if isinstance(value, Path) else value)
 
 
 def _flags(options: Mapping[str, Any]) -> Iterator[str]:

@@ -102,6 +102,13 @@ class Suite(Settings):
             raise ValueError("each share must be above 0 and at most 1")
         return tuple(sorted(set(shares)))
 
+    @model_validator(mode="after")
+    def _options_fit_the_study(self) -> Self:
+        for key, study in (("train_data", "transfer"), ("shares", "data-size")):
+            if getattr(self, key) != Suite.model_fields[key].default and self.study != study:
+                raise ValueError(f"{key} is for the {study} study alone; add --suite {study}")
+        return self
+
     @property
     def default_size(self) -> str:
         """The size of models that have to be trained."""
@@ -121,7 +128,7 @@ def load_suite(source: str | Path, options: Mapping[str, Any]) -> Suite:
     def beside(value: str | None, built_in: Iterable[str]) -> str | None:
         if value is None or value in built_in:
             return value
-        return str(path.parent / Path(value).expanduser())
+        return str(path.absolute().parent / Path(value).expanduser())
 
     values = file.model_dump(exclude_unset=True) | {
         "data": beside(file.data, [SCENES]),

@@ -7,7 +7,8 @@ from typing import Any
 
 from bench.config import validate
 from bench.data.checks import verify
-from bench.data.splits import for_training
+from bench.data.folders import UNNAMED
+from bench.data.splits import for_training, partition
 from bench.errors import BenchError
 from bench.inference.device import resolve_device
 from bench.models.header import read_header, weights_path
@@ -43,6 +44,7 @@ def train(
     with. An interrupted training goes on when it is called again with the same arguments.
     """
     from bench.training import loop
+    from bench.training.state import State, resume_path
 
     path = Path(out or f"{model.replace(':', '-')}.safetensors")
     if path.suffix != ".safetensors":
@@ -57,12 +59,20 @@ def train(
     if begin is not None:
         size = header.blueprint.size if header else "paper"
     dataset = open_data(data, format, people)
-    source = TrainingSet(dataset.name, dataset.generated, for_training(dataset))
+    # Data without splits keeps back the very images on which a run will score these weights.
+    unsplit = list(dataset.splits) == [UNNAMED]
+    parts = partition(dataset, hold_out=True) if unsplit else for_training(dataset)
+    source = TrainingSet(dataset.name, dataset.generated, parts)
     size = size or ("compact" if data == SCENES else "paper")
     job = make_job(model, size, source, recipe, dict(training or {}), seed, options)
     job = replace(job, start=begin)
     if path.exists() and not overwrite:
         raise BenchError(f"{path}: already exists. Choose another --out, or pass --overwrite.")
+    if not overwrite and State.belongs_to_another(path, job.key):
+        raise BenchError(
+            f"{resume_path(path)}: an unfinished training with other data, settings or code. "
+            "Repeat its command, choose another --out, or pass --overwrite."
+        )
     verify([*job.train, *job.val])
     note(
         f"Training {model} at size {job.size} on {len(job.train)} images of {dataset.name}, "

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,8 +55,9 @@ def write_gallery(
     settings: Scoring,
 ) -> tuple[list[GalleryItem], list[str]]:
     """Write the thumbnails under `folder/gallery`; returns them, and any image that failed."""
-    for stale in (folder / "gallery").glob("[0-9][0-9]-*.jpg"):
-        stale.unlink()
+    for file in (folder / "gallery").glob("*.jpg"):
+        if re.fullmatch(r"\d\d-(image|truth|model-\d+)", file.stem):  # An earlier run's own.
+            file.unlink()
     chosen = _choose(samples, models, levels)
     drawable = [n for n, m in models.items() if m.tally.locates or "class_map" in m.tally.gives]
     room = max(1, _FILES // max(len(chosen), 1) - 2)

@@ -74,7 +74,10 @@ def switching_oracle(results: Results, validation: Results | None) -> Switching:
             }
         )
     change, mae = mae_change(bootstrap_of(results), after, before), float(np.nanmean(after))
-    note = f"Chosen by validation MAE. The best single model there is {single}."
+    note = (
+        f"Chosen by validation MAE. The best single model there is {single}. Weights that bench "
+        "did not train may have seen those images."
+    )
     values: Row = {
         "single_model": single,
         "single_model_mae": counters[single],

@@ -13,9 +13,8 @@ from bench.training.recipe import Recipe
 
 _CODE = (
     "training/*.py",
-    "data/density.py",
-    "data/images.py",
-    "inference/inputs.py",
+    *(f"data/{name}.py" for name in ("density", "ignore", "images", "masks", "sample")),
+    *(f"inference/{name}.py" for name in ("inputs", "stitching", "tiling")),
     "models/adapter.py",
     "models/blueprint.py",
 )
@@ -45,6 +44,8 @@ class TrainingJob:
             "size": self.size,
             "training data": [fingerprint(self.train), fingerprint(self.val)],
             "recipe": [self.recipe.model_dump(mode="json"), self.processes],
+            # A time budget buys other weights on another device.
+            "device": self.recipe.max_minutes and self.device.partition(":")[0],
             "seed": self.seed,
             "starting weights": self.start and file_hash(self.start),
             "code": code_hash(self.model, *_CODE),

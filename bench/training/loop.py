@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 import time
 import warnings
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from lightning_fabric import Fabric
+from lightning_fabric.utilities.exceptions import MisconfigurationException
 from torch.multiprocessing.spawn import ProcessRaisedException
 
 from bench.data.sample import Sample
@@ -19,6 +21,7 @@ from bench.inference.prefetch import prefetch
 from bench.models.adapter import Batch
 from bench.models.code import versions
 from bench.models.header import HASH_LENGTH, Origin, read_header
+from bench.models.registry import own_faults
 from bench.models.weights import save_weights
 from bench.progress import note, progress_bar
 from bench.records.results import Budget
@@ -39,12 +42,25 @@ def train(job: TrainingJob, out: Path, half: bool = False) -> None:
     """Train, or go on from where an interrupted run of this job stopped, and write the weights."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning_fabric")
-        fabric = make_fabric(job.device, job.recipe, job.processes)
         try:
-            fabric.launch(partial(_work, job=job, out=out, half=half))
+            with own_faults(job.model):
+                fabric = make_fabric(job.device, job.recipe, job.processes)
+                fabric.launch(partial(_work, job=job, out=out, half=half))
         except ProcessRaisedException as error:
             cause = str(error).strip().splitlines()[-1].removeprefix("bench.errors.BenchError: ")
             raise BenchError(f"A training process of {job.model} failed: {cause}") from None
+        except torch.OutOfMemoryError:
+            raise BenchError(
+                f"{job.device} has no memory to train {job.model} on {job.recipe.batch_size} crops "
+                "at a time. Lower that with --set batch_size=N."
+            ) from None
+        except (RuntimeError, ValueError, MisconfigurationException) as error:
+            if os.environ.get("BENCH_DEBUG"):
+                raise
+            raise BenchError(
+                f"{job.model} cannot be trained with this recipe on {job.processes} × "
+                f"{job.device}: {error} Check the --set values; BENCH_DEBUG=1 shows the traceback."
+            ) from None
 
 
 def total_steps(job: TrainingJob, crops: Crops) -> int:
@@ -64,7 +80,6 @@ def _work(fabric: Fabric, job: TrainingJob, out: Path, half: bool) -> None:
 
 class _Training:
     def __init__(self, fabric: Fabric, job: TrainingJob, out: Path) -> None:
-        started = time.monotonic()
         self.fabric, self.job, self.out, self.recipe = fabric, job, out, job.recipe
         resumed = State.load(out, job.key)
         self.adapter, source = new_adapter(job, download=resumed is None)
@@ -75,7 +90,8 @@ class _Training:
             self.adapter.network.load_state_dict(saved["network"])
             self.stepper.optimizer.load_state_dict(saved["optimizer"])
             note(f"Resuming {job.model} at step {self.state.step}.")
-        self.epoch = started - self.state.seconds
+        # The budget starts here: a backbone's download must not use it up.
+        self.epoch = time.monotonic() - self.state.seconds
         self.crops = Crops(job.train, job.recipe, self.adapter.blueprint.preprocessing, job.seed)
         self.steps = total_steps(job, self.crops)
         # Shuffled, so that the first few are a fair sample when time allows only those.

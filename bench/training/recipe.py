@@ -19,6 +19,7 @@ class Recipe(Settings):
     max_minutes: float | None = Field(default=None, gt=0)
     batch_size: int = Field(default=8, ge=1, le=4096)
     crop: int | None = Field(default=256, ge=32, le=8192)
+    tile_as_crop: bool = False
     near_people: float = Field(default=0.0, ge=0, le=1)
     flip: bool = True
     scale_jitter: float = Field(default=0.0, ge=0, lt=1)

@@ -17,6 +17,8 @@ def new_adapter(job: TrainingJob, download: bool = True) -> tuple[Adapter, str |
     kind, recipe = find_adapter(job.model), job.recipe
     start = None if job.start is None else _starting_model(job)
     changes = {"architecture": recipe.architecture, "preprocessing": recipe.preprocessing}
+    if recipe.tile_as_crop and recipe.crop:
+        changes = merged({"preprocessing": {"tile": recipe.crop}}, changes)
     base = blueprint_of(job.model, job.size) if start is None else start.blueprint
     blueprint = validate(Blueprint, merged(base.model_dump(), changes), "the recipe")
     torch.manual_seed(job.seed)

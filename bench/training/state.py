@@ -56,18 +56,23 @@ class State:
         atomic_write(curve_path(out), csv_text(columns, rows))
 
     @classmethod
+    def _read(cls, out: Path) -> tuple[Self, dict[str, Any]] | None:
+        try:
+            saved = torch.load(resume_path(out), map_location="cpu", weights_only=True)
+            return (cls(**saved["state"]), saved) if saved["version"] == _VERSION else None
+        except Exception:  # Absent or damaged in whatever way, there is nothing to go on from.
+            return None
+
+    @classmethod
+    def belongs_to_another(cls, out: Path, key: str) -> bool:
+        """Whether a different job has left a checkpoint for `out`."""
+        return (found := cls._read(out)) is not None and found[0].key != key
+
+    @classmethod
     def load(cls, out: Path, key: str) -> tuple[Self, dict[str, Any]] | None:
         """The saved state of this very job, and its `network` and `optimizer` tensors."""
-        path = resume_path(out)
-        if not path.exists():
-            return None
-        try:
-            saved = torch.load(path, map_location="cpu", weights_only=True)
-            state = cls(**saved["state"])
-        except Exception:  # Whatever is wrong with it, the remedy is the same.
-            note(f"{path} is damaged; training starts again.")
-            return None
-        if (saved["version"], state.key) != (_VERSION, key):
-            note(f"{path} is from other data, settings or code; training starts again.")
-            return None
-        return state, saved
+        if (found := cls._read(out)) is not None and found[0].key == key:
+            return found
+        if resume_path(out).exists():
+            note(f"{resume_path(out)} is damaged or from another training; starting again.")
+        return None

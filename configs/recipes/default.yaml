@@ -21,10 +21,15 @@ overrides:
     set:
       loss: {kernel: {sigma: 5}, count_weight: 0.5}
 
+  - models: ["mtsm-*"]
+    sizes: [compact]
+    set: {steps: 2400}
+
   # Global pooling sees the whole input, so inference must see inputs of the crops' size.
   - models: [can, mtsm-can, deeplabv3]
     set:
-      preprocessing: {tile: 256, margin: 16}
+      tile_as_crop: true
+      preprocessing: {margin: 16}
 
   - models: ["yolov3*", faster-rcnn]
     set: {near_people: 0.7}

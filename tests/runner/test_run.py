@@ -136,6 +136,8 @@ def test_weights_are_not_scored_on_what_they_saw(dots, tiny, tmp_path):
         ("models: [deeplabv3=demo, mcnn=demo, deeplabv3+mcnn]", "does not count"),
         ("models: [mcnn]\ntraining: {stpes: 2}", "did you mean 'steps'"),
         ("models: [mcnn]\nsize: huge", "no size 'huge'"),
+        ("models: [csrnet+can]", "does not segment"),
+        ("models: [mcnn]\ntrain_data: [other]", "add --suite transfer"),
         ("a: &a [*a]", "levels deep"),
     ],
 )
@@ -171,3 +173,36 @@ def test_published_mcnn_on_shanghaitech_b(shared_data, tmp_path):
     assert [level.images for level in levels] == [193, 102, 21]
     assert [level.mae for level in levels] == pytest.approx([14.96, 28.38, 103.92], abs=0.01)
     assert mcnn.published.metrics["mae"] == 26.4
+
+
+def test_data_without_splits_is_cut_only_for_a_model_that_trains_on_it(dots, tiny, tmp_path):
+    shutil.copytree(dots / "train", tmp_path / "frames/images")
+    shutil.copy(dots / "annotations/train.json", tmp_path / "frames/labels.json")
+    data = tmp_path / "frames"
+    assert len(bench.plan(data=data, models=["mcnn=demo", "deeplabv3"]).design.samples) == 30
+    path = bench.train("mcnn", data, tmp_path / "w.safetensors", size="compact", training=tiny)
+    run = bench.run(data=data, models=[f"mcnn={path}"], out=tmp_path / "out")
+    assert run.results.data.split == "held-out"
+    assert "too good" not in " ".join(run.results.warnings)
+
+
+def test_a_loss_setting_goes_to_the_models_that_know_it(scenes, tiny):
+    options = {"data": scenes, "models": ["mtsm-mcnn", "yolov3"], "size": "compact"}
+    plan = bench.plan(training=tiny | {"loss": {"alpha": 1e-6}}, **options)
+    assert ["alpha" in c.job.recipe.loss for c in plan.trainings()] == [False, True, False]
+    with pytest.raises(bench.BenchError, match=r"loss\.alhpa"):
+        bench.plan(training=tiny | {"loss": {"alhpa": 1e-6}}, **options)
+
+
+def test_a_run_deletes_nothing_of_the_users_and_survives_a_bad_validation_image(
+    dots, white, tmp_path
+):
+    data, mine = shutil.copytree(dots, tmp_path / "copy"), tmp_path / "out/gallery/01-flight.jpg"
+    for image in (data / "train").iterdir():
+        image.write_bytes(image.read_bytes()[:200])
+    mine.parent.mkdir(parents=True)
+    mine.touch()
+    run = bench.run(data=data, models=[f"{white}:White", f"{white}:Half"], out=tmp_path / "out")
+    assert "could not be predicted" in " ".join(run.results.warnings)
+    assert mine.exists()
+    assert not run.failed

@@ -52,7 +52,7 @@ def test_a_study_resumes_after_a_kill(dots, other, own_cache, cli, suite, extra,
 
 
 def test_retrained_subsets_never_train_on_what_they_score(dots):
-    layout = design(load_suite("congestion-retrained", {}), open_data(dots), trains=True)
+    layout = design(load_suite("congestion-retrained", {}), open_data(dots), hold_out=True)
     means = []
     for arm in layout.arms:
         train, val = arm.training.samples
@@ -75,3 +75,13 @@ def test_mtsm_trains_from_its_plain_model_and_is_scored_three_ways(scenes, tiny,
     assert results.models["mcnn+truth"].role == "oracle"
     assert results.models["mtsm-mcnn+mtsm-mcnn"].metrics["mae"] is not None
     assert all(table.rows for table in results.studies["masking"].tables.values())
+
+
+def test_transfer_never_trains_on_a_copy_of_a_scored_image(dots, tmp_path):
+    swapped = tmp_path / "swapped.yaml"
+    splits = "{train: annotations/test.json, test: annotations/train.json}"
+    swapped.write_text(f"name: swapped\npath: {dots}\nsplits: {splits}\n")
+    suite = load_suite("transfer", {"data": str(dots), "train_data": [str(swapped)]})
+    own, other = design(suite, open_data(dots), hold_out=False).arms
+    assert all(own.training.samples)
+    assert other.training.samples == ([], [])

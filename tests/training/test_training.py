@@ -145,3 +145,23 @@ def test_paper_size_loss_falls(model, size, tmp_path):
     loop.train(TrainingJob(model, size, recipe, "patch", [patch], [patch]), out)
     losses = curve(out, "loss")
     assert losses[-1] < 0.8 * losses[0]
+
+
+def test_another_trainings_checkpoint_is_not_overwritten(dots, tiny, tmp_path, monkeypatch):
+    options = {"out": tmp_path / "w.safetensors", "size": "compact", "training": tiny}
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(loop, "save_weights", lambda *_: sys.exit())
+        bench.train("mcnn", dots, **options)
+    with pytest.raises(bench.BenchError, match="unfinished training"):
+        bench.train("mcnn", dots, seed=1, **options)
+    assert bench.train("mcnn", dots, **options).exists()
+
+
+@pytest.mark.parametrize(
+    "change", [{"architecture": {"nrom": False}}, {"preprocessing": {"multiple": 7}}]
+)
+def test_a_recipe_that_cannot_work_is_explained(dots, tiny, tmp_path, change):
+    with pytest.raises(bench.BenchError, match="recipe"):
+        bench.train(
+            "mcnn", dots, tmp_path / "w.safetensors", size="compact", training=tiny | change
+        )
