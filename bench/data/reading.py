@@ -18,7 +18,7 @@ from bench.data.layout import Pair, Part, Sidecar, pairs
 from bench.data.listing import ImageIndex
 from bench.data.masks import MaskFile
 from bench.data.people import roles
-from bench.data.sample import Role, Sample
+from bench.data.sample import Notes, Role, Sample
 from bench.data.tables import plain
 from bench.errors import BenchError, listed
 
@@ -112,22 +112,24 @@ class Reading:
     """One opening of a dataset."""
 
     options: Description = field(default_factory=Description)
-    notes: list[str] = field(default_factory=list)
+    notes: Notes = field(default_factory=Notes)
     name: str | None = None
     """Set by a reader that has verified which public dataset this is."""
     generated: bool = False
     class_ids: dict[str, Role] = field(default_factory=dict)
 
-    def note(self, text: str) -> None:
-        """Tell readers of the results something, once."""
-        if text not in self.notes:
-            self.notes.append(text)
+    def note(self, text: str, *, concern: bool = False) -> None:
+        """Tell readers of the results something, once; a concern is shown as a warning."""
+        said = self.notes.concerns if concern else self.notes.facts
+        if text not in said:
+            said.append(text)
 
     def note_unlisted(self, index: ImageIndex, listed_images: int) -> None:
         """Say so if a split's own folder holds images that its label file leaves out."""
         extra = len(index.present) - listed_images
         if extra > 0 and index.is_own:
-            self.note(f"{index.source} leaves out {extra} of the images in {index.folder}.")
+            text = f"{index.source} leaves out {extra} of the images in {index.folder}."
+            self.note(text, concern=True)
 
     def roles(self, classes: Mapping[str, str], source: object) -> dict[str, Role]:
         """What each class, by id, is to a count, under this dataset's choice of people."""
@@ -137,7 +139,7 @@ class Reading:
             self.note(f"Counted as people: {listed(counted, 20)}.")
         present = {*map(plain, classes.values()), *map(plain, classes)}
         if absent := [name for name in self.options.people if plain(name) not in present]:
-            self.note(f"{source} has no class named {listed(absent)}.")
+            self.note(f"{source} has no class named {listed(absent)}.", concern=True)
         return found
 
     def paired(

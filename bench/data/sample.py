@@ -76,6 +76,15 @@ class Splits(Mapping[str, Sequence[Sample]]):
         return len(self._readers)
 
 
+@dataclass(frozen=True)
+class Notes:
+    """What a reader of the results should know about how the labels were read."""
+
+    facts: list[str] = field(default_factory=list)
+    concerns: list[str] = field(default_factory=list)
+    """Signs that the labels are not what the user meant; these become warnings."""
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """A dataset's own splits: `train`, `val`, `test`, or `all` where it names none."""
@@ -86,7 +95,7 @@ class Dataset:
     generated: bool = False
     kernel: Kernel | None = None
     """The kernel that the dataset's description asks for, if it does."""
-    notes: list[str] = field(default_factory=list)
-    """What a reader of the results should know about how the labels were read."""
+    notes: Notes = field(default_factory=Notes)
+    """Filled in as splits are read."""
     class_ids: Mapping[str, Role] = field(default_factory=dict)
     """What each of the labels' own class ids is to a count; filled in as splits are read."""

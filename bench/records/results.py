@@ -11,6 +11,11 @@ SCHEMA_VERSION = 1
 Interval = tuple[float, float]
 Cell = str | int | float | bool | None
 
+UNCONFIRMED = (
+    "Unconfirmed means that the interval excludes zero, but a stricter test, which allows for "
+    "the number of comparisons, cannot rule out chance."
+)
+
 
 class Record(BaseModel):
     """A part of the results."""
@@ -174,9 +179,15 @@ class Comparison(Record):
     """First minus second."""
     interval: Interval | None = None
     p_value: float | None = None
-    """Holm-corrected across the pairs compared on this level."""
+    """Holm-corrected across the pairs of its family on this level."""
     verdict: Literal["first", "second", "noise"] | None = None
     """Which is better; null where there are too few images to say."""
+
+    @property
+    def reading(self) -> str | None:
+        """The verdict, but `unconfirmed` where only the interval speaks for a difference."""
+        apart = self.interval and not self.interval[0] <= 0 <= self.interval[1]
+        return "unconfirmed" if self.verdict == "noise" and apart else self.verdict
 
 
 class Table(Record):
@@ -241,6 +252,8 @@ class DataInfo(Record):
     """People within 2σ of an ignore region, whose kernels lose mass to it."""
     density_cuts: list[float] = []
     resampled_by: Literal["scene", "image"] = "image"
+    notes: list[str] = []
+    """How the labels were read, such as which classes are people."""
 
 
 class Provenance(Record):

@@ -165,7 +165,7 @@ def gaps_to_leader(results: Results, metric: str, level: str, styles: Styles) ->
     x = axis(f"Difference in {label}", rangemode="tozero")
     y = named_axis([pair.first for pair in pairs], downward=True)
     title = f"{label} minus that of {leader}, {level_name(level)}"
-    caption = "An interval that crosses the dashed line leaves the order open."
+    caption = "An interval across the dashed line leaves the order open. The table has verdicts."
     return Chart(title, series, x, y, caption, [upright(0)], sideways=True, least_height=120)
 
 

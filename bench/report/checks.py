@@ -100,6 +100,10 @@ def _level(
         better = describe(metric).better
         if _lost_its_boxes(check, new, counts, flips.boxes):
             yield replace(check, verdict="pass", reason="no box is left to be right or wrong")
+        elif metric == "l2_l1" and check.candidate is None and metric in new.undefined:
+            # Maps without any error, as on empty images, have no ratio of norms.
+            if check.baseline is not None:
+                yield replace(check, reason=new.undefined[metric])
         elif broken := _unusable(check, new.undefined.get(metric, "")):
             yield broken
         elif check.baseline is not None and better:

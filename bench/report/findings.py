@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bench.records.results import Results
+from bench.records.results import UNCONFIRMED, Results
 from bench.report.labels import counted, joined, number
 from bench.report.standings import against, levels, ranking, scored, value
 
@@ -43,6 +43,8 @@ def findings(results: Results) -> Findings:
         for level, images in levels(results, "density").items()
         if (ranked := ranking(results, "mae", key := f"density.{level}"))
     ]
+    if any(" is unconfirmed." in text for text in (*sentences, *(w.standing for w in winners))):
+        sentences.append(UNCONFIRMED)
     worries = list(dict.fromkeys(_worries(results)))
     if (extra := len(worries) - MAX_WORRIES) > 0:
         worries[MAX_WORRIES:] = [f"{counted(extra, 'more note')}: see results.json."]
@@ -55,12 +57,10 @@ def _counting(results: Results) -> list[str]:
     if not (ranked := ranking(results, "mae")):
         return []
     (name, mae), model = ranked[0], results.models[ranked[0][0]]
-    pairs = against(results, name, "mae")
-    clear = all(rival in pairs and pairs[rival].verdict == "second" for rival, _ in ranked[1:])
     error = f"{number(mae, 'mae')} people per image"
     if len(ranked) == 1:
         headline = f"{name} is off by {error}."
-    elif clear:
+    elif _clear_lead(results, "all"):
         headline = f"{name} counts best: it is off by {error}."
     else:
         headline = f"{name} has the lowest error, {error}, but no clear lead."
@@ -85,13 +85,21 @@ def _counting(results: Results) -> list[str]:
     ]
 
 
+def _clear_lead(results: Results, level: str) -> bool:
+    """Whether the lowest MAE has a verdict over every rival."""
+    (leader, _), *rivals = ranking(results, "mae", level)
+    pairs = against(results, leader, "mae", level)
+    return all(name in pairs and pairs[name].verdict == "second" for name, _ in rivals)
+
+
 def _standing(results: Results, level: str, metric: str = "mae") -> str:
     """Which of the leader's gaps are real."""
     (leader, _), *rivals = ranking(results, metric, level)
     pairs = against(results, leader, metric, level)
-    verdicts = {name: pairs[name].verdict if name in pairs else "untested" for name, _ in rivals}
+    verdicts = {name: pairs[name].reading if name in pairs else "untested" for name, _ in rivals}
     wordings = {
         "noise": "The gap to {} is within noise.",
+        "unconfirmed": "Its lead over {} is unconfirmed.",
         "second": "It is clearly ahead of {}.",
         None: "Too few images to tell it from {}.",
         "untested": "The gap to {} was not tested.",
@@ -106,9 +114,12 @@ def _standing(results: Results, level: str, metric: str = "mae") -> str:
 def _by_count(results: Results) -> str:
     led: dict[str, list[str]] = {}
     for level in levels(results, "count"):
-        if len(ranked := ranking(results, "mae", f"count.{level}")) > 1:
-            led.setdefault(ranked[0][0], []).append(level)
-    leads = "; ".join(f"{name} leads on {joined(where)}" for name, where in led.items())
+        if len(ranked := ranking(results, "mae", key := f"count.{level}")) > 1:
+            lead = (
+                f"{ranked[0][0]} leads" if _clear_lead(results, key) else "no model leads clearly"
+            )
+            led.setdefault(lead, []).append(level)
+    leads = "; ".join(f"{lead} on {joined(where)}" for lead, where in led.items())
     return f"With images grouped by count, {leads}." if led else ""
 
 
@@ -117,7 +128,7 @@ def _others(results: Results) -> list[str]:
     for metric, label, task in (("miou", "mIoU", "segmenter"), ("ap50", "AP50", "detector")):
         if ranked := ranking(results, metric):
             name, score = ranked[0]
-            rank = "leads the {}s" if len(ranked) > 1 else "is the only {}"
+            rank = "scores highest of the {}s" if len(ranked) > 1 else "is the only {}"
             sentence = f"{name} {rank.format(task)}, with an {label} of {number(score, metric)}."
             sentences += [sentence, _standing(results, "all", metric)]
     return sentences

@@ -143,7 +143,8 @@ def _exhibit(
             tiles.append(Tile(name, detail, source, is_model=True))
     facts = list(item.reasons)
     if image and image.scene:
-        facts.append(f"scene {image.scene}")
+        named = image.scene.lower().startswith("scene")
+        facts.append(image.scene if named else f"scene {image.scene}")
     if item.window:
         left, top, right, bottom = item.window
         facts.append(f"shows x {left} to {right}, y {top} to {bottom}; counts are the frame's")

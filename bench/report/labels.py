@@ -42,6 +42,8 @@ METRICS = {
     "valid_miou": Metric("Valid mIoU", "Mean IoU of valid against invalid ground", "higher"),
 }
 MISSING = "-"
+_FORMS = {"latency": ".1f", "people_removed": ".1f", "removed_per_image": ".2f"}
+_FORMS |= {"removed": ".1f", "mae_change": ".3f"}
 
 # Control characters, line separators, bidirectional overrides, and what XML or UTF-8 forbids.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -65,8 +67,8 @@ def number(value: float | None, metric: str = "", sign: bool = False) -> str:
         return "NaN" if math.isnan(value) else str(value)
     if metric in METRICS:
         form = ".2f" if METRICS[metric].in_people else ".3f"
-    elif metric == "latency":
-        form = ".1f"
+    elif metric in _FORMS:
+        form = _FORMS[metric]
     elif isinstance(value, int):
         form = ",d"
     else:

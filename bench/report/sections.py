@@ -91,7 +91,7 @@ def _differences(results: Results, styles: Styles) -> Section:
         for level in dict.fromkeys(pair.level for pair in results.comparisons)
     ]
     intro = (
-        f"Models are compared on the same images, resampled by {results.data.resampled_by}. "
+        "Models are compared on the same images. "
         "A verdict speaks of these weights, not of the architecture."
     )
     return Section("differences", "Differences", intro, panels)
@@ -120,6 +120,7 @@ def _provenance(results: Results) -> Section:
         "Precision": origin.precision,
         "Hardware": ", ".join(filter(None, (origin.device, origin.machine))),
         "Data fingerprint": data.fingerprint,
+        "Labels": " ".join(data.notes),
         "Density levels begin at C": ", ".join(f"{cut:.4e}" for cut in data.density_cuts),
         "People near an ignore region": f"{data.near_ignore:,}" if data.near_ignore else "",
         "Scoring": ", ".join(

@@ -4,6 +4,7 @@ import statistics
 from dataclasses import replace
 
 from bench.records.results import (
+    UNCONFIRMED,
     Budget,
     Cell,
     Comparison,
@@ -15,7 +16,7 @@ from bench.records.results import (
 )
 from bench.report.labels import METRICS, counted, describe, finite, level_name
 from bench.report.sheet import Column, Entry, Sheet, entry, metric_column
-from bench.report.standings import levels, scored
+from bench.report.standings import levels, scored, scores
 
 MODEL = Column("Model")
 MAIN_METRICS = ("mae", "rmse", "bias", "nae", "precision", "recall", "ap50", "miou")
@@ -120,7 +121,11 @@ def differences(results: Results, level: str) -> Sheet:
         if pair.level == level
     ]
     columns = list(map(Column, ("First", "Second", "Metric", "First - second", "p", "Verdict")))
-    note = "Verdicts and p-values are Holm-corrected across each metric's pairs; intervals are not."
+    parts = (scores(model, level) for model in results.models.values())
+    unit = next((p.resampled_by for p in parts if isinstance(p, Level)), results.data.resampled_by)
+    note = f"Resampled by {unit}. Verdicts and p-values are Holm-corrected; intervals are not."
+    if any(pair.level == level and pair.reading == "unconfirmed" for pair in results.comparisons):
+        note += f" {UNCONFIRMED}"
     title = f"Paired differences, {level_name(level)}"
     return Sheet(f"differences-{level}", title, columns, rows, note)
 
@@ -224,19 +229,20 @@ def _verdict(pair: Comparison) -> str:
         "first": f"{pair.first} is better",
         "second": f"{pair.second} is better",
         "noise": "within noise",
+        "unconfirmed": "unconfirmed",
         None: "too few images",
-    }[pair.verdict]
+    }[pair.reading]
 
 
 def _name(name: str, model: ModelResult) -> Entry:
     return Entry(name, name, tag="" if model.role == "model" else model.role)
 
 
-def _score(scores: ModelResult | Level | None, metric: str) -> Entry:
-    if scores is None:
+def _score(found: ModelResult | Level | None, metric: str) -> Entry:
+    if found is None:
         return entry(None)
-    why = scores.undefined.get(metric, "")
-    return entry(scores.metrics.get(metric), metric, scores.intervals.get(metric), why)
+    why = found.undefined.get(metric, "")
+    return entry(found.metrics.get(metric), metric, found.intervals.get(metric), why)
 
 
 def _parameters(model: ModelResult) -> Entry:

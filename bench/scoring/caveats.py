@@ -20,7 +20,7 @@ def caveats(
     """Warnings about the data. `totals_only` are the models that do not say where people are."""
     if dataset.generated:
         yield "These scenes are generated: the scores show the harness, not real-world accuracy."
-    yield from dataset.notes
+    yield from dataset.notes.concerns
     yield from _thin_levels(levels)
     if data.scenes and data.scenes < min(MIN_SCENES, data.images):
         yield (

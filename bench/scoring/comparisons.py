@@ -6,32 +6,36 @@ from typing import Literal
 
 import numpy as np
 
-from bench.metrics.bootstrap import ALPHA, MIN_IMAGES, Draws, holm, paired_difference
+from bench.metrics.bootstrap import ALPHA, MIN_IMAGES, Difference, Draws, holm, paired_difference
 from bench.records.results import Comparison
 from bench.scoring.masking import masked_parts
 
 LOWER_IS_BETTER = {"mae": True, "ap50": False, "miou": False}
 """The metrics that are compared: one for counters, one for detectors, one for segmenters."""
 
+Pairs = list[tuple[str, str]]
 
-def family(losses: Mapping[str, float], roles: Mapping[str, str]) -> list[tuple[str, str]]:
-    """The pairs worth testing, since each further pair weakens the verdict on all of them.
 
-    All unmasked models meet each other. A masked one is nearly its counter, so it meets only
-    that counter, unless it leads: then it meets every rival.
+def families(losses: Mapping[str, float], roles: Mapping[str, str]) -> tuple[Pairs, Pairs]:
+    """The pairs that ask which model is best, and those that ask whether masking helps.
+
+    Each further pair weakens the verdicts of its family. So all unmasked models meet each other,
+    but a masked one, which is nearly its counter, meets only that counter and the leader. Masking
+    is one family: one for each counter would give luck a chance with each.
     """
     counter_of = {n: p[0] for n in losses if (p := masked_parts(n)) and p[0] in losses}
     rivals = [name for name in losses if roles[name] == "model"]
     leader = min(rivals, key=losses.__getitem__, default=None)
 
-    def wanted(first: str, second: str) -> bool:
+    ranking, masking = [], []
+    for first, second in combinations(losses, 2):
         if counter_of.get(first) == second or counter_of.get(second) == first:
-            return True
-        if "oracle" in (roles[first], roles[second]):
-            return False
-        return leader in (first, second) or not counter_of.keys() & {first, second}
-
-    return [pair for pair in combinations(losses, 2) if wanted(*pair)]
+            masking.append((first, second))
+        elif "oracle" not in (roles[first], roles[second]) and (
+            leader in (first, second) or not counter_of.keys() & {first, second}
+        ):
+            ranking.append((first, second))
+    return ranking, masking
 
 
 def compare(
@@ -43,12 +47,16 @@ def compare(
     images: int,
     units: int,
 ) -> list[Comparison]:
-    """One family of paired differences, from each model's draws of one metric on one level."""
+    """The paired differences, from each model's draws of one metric on one level."""
     sign = 1 if LOWER_IS_BETTER[metric] else -1
     losses = {name: sign * float(each[0]) for name, each in draws.items() if np.isfinite(each[0])}
-    found = {(a, b): paired_difference(draws[a], draws[b], units) for a, b in family(losses, roles)}
-    raw = {k: d.p_value for k, d in found.items() if d.p_value is not None and images >= MIN_IMAGES}
-    corrected = dict(zip(raw, holm(list(raw.values())), strict=True))
+    found: dict[tuple[str, str], Difference] = {}
+    corrected: dict[tuple[str, str], float] = {}
+    for family in families(losses, roles):
+        found |= {(a, b): paired_difference(draws[a], draws[b], units) for a, b in family}
+        raw = {pair: p for pair in family if (p := found[pair].p_value) is not None}
+        if images >= MIN_IMAGES:
+            corrected |= zip(raw, holm(list(raw.values())), strict=True)
     comparisons = []
     for pair, difference in found.items():
         verdict: Literal["first", "second", "noise"] | None = None

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
+from importlib.metadata import distribution
 from typing import Any
 
 import numpy as np
@@ -78,12 +80,12 @@ class Canvas:
 
     def legend(self, colours: Mapping[str, Colour]) -> None:
         """Name the colours along the bottom edge."""
-        pen, font = ImageDraw.Draw(self.picture), ImageFont.load_default(13 * self._line)
+        pen, letters = ImageDraw.Draw(self.picture), font(12 * self._line)
         left, bottom = 0.0, self.picture.height
         for label, colour in colours.items():
-            right = left + pen.textlength(label, font) + 8
+            right = left + pen.textlength(label, letters) + 8
             pen.rectangle((left, bottom - 18 * self._line, right, bottom), fill=(20, 20, 20))
-            pen.text((left + 4, bottom - 15 * self._line), label, colour, font)
+            pen.text((left + 4, bottom - 15 * self._line), label, colour, letters)
             left = right
 
     def boxes(self, boxes: Rows, colour: Colour = HIT) -> None:
@@ -166,6 +168,13 @@ class Canvas:
         layer.putpalette(palette, "RGBA")
         layer = layer.convert("RGBA")
         self.picture.paste(layer, mask=layer)
+
+
+@lru_cache(8)
+def font(height: int) -> ImageFont.FreeTypeFont:
+    """Matplotlib's font, found without its slow import; Pillow's own has no accented letters."""
+    file = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
+    return ImageFont.truetype(str(file), height)
 
 
 def density_peak(density: NDArray[Any], stride: tuple[float, float]) -> float:

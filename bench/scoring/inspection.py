@@ -17,7 +17,7 @@ from bench.data.sample import Dataset, Sample
 from bench.errors import BenchError, listed
 from bench.files import atomic_path
 from bench.metrics.congestion import congestion, density_cuts, levels_by_density
-from bench.scoring.drawing import Canvas
+from bench.scoring.drawing import Canvas, font
 
 _SHOWN, _COLUMNS, _CELL, _CAPTION = 12, 4, 480, 20
 _SHEET_SUFFIXES = (".jpg", ".jpeg", ".png")
@@ -89,7 +89,8 @@ def inspect(dataset: Dataset, sheet: Path | None = None) -> Inspection:
             found.contact_sheet = str(sheet)
         except OSError as error:
             found.warnings.append(f"{sheet}: {error.strerror}. Give --sheet another place.")
-    found.notes = list(dataset.notes)
+    found.notes = list(dataset.notes.facts)
+    found.warnings += dataset.notes.concerns
     found.errors = list(dict.fromkeys(found.errors))
     return found
 
@@ -185,5 +186,5 @@ def _cell(sample: Sample) -> Image.Image:
     cell.paste(canvas.picture, (0, _CAPTION))
     count = "" if sample.count is None else f"count {sample.counted.count:g}   "
     caption = count + " ".join(sample.id.split())[-50:]
-    ImageDraw.Draw(cell).text((2, 2), caption, "black", font_size=14)
+    ImageDraw.Draw(cell).text((2, 2), caption, "black", font(12))
     return cell

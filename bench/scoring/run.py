@@ -101,6 +101,7 @@ def score_run(
         near_ignore=near_ignore,
         density_cuts=levels.cuts,
         resampled_by=resampling_unit(scenes),
+        notes=dataset.notes.facts,
     )
     exhibitors = {
         name: Exhibitor(live[name].predictions, tally, live[name].role == "model")

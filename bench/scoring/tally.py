@@ -95,7 +95,9 @@ class Tally:
             self._norm_ratios[index] = l2_l1(truth.density, common)
             self._games[index] = game(truth.game_cells, summed(counted.density, own, parts))
         elif (points := locations(counted, threshold)) is not None:
-            self._games[index] = game(truth.game_cells, parts.binned(points))
+            cells = truth.game_cells if counted.boxes is None else truth.box_game_cells
+            assert cells is not None
+            self._games[index] = game(cells, parts.binned(points))
 
     def draws(self, images: Indices, bootstrap: Bootstrap) -> dict[str, Draws]:
         """Every metric of this model on some of the images, and on resamples of them."""

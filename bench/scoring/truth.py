@@ -15,7 +15,7 @@ from bench.metrics.detection import Matches, match_boxes
 from bench.metrics.grids import COMMON_STRIDE, Grid, averaged
 from bench.records.prediction import Prediction
 from bench.records.settings import Scoring
-from bench.scoring.people import Rows, image_size, thinned
+from bench.scoring.people import Rows, centres, image_size, thinned
 
 
 def true_counts(samples: Sequence[Sample]) -> NDArray[np.float64]:
@@ -37,6 +37,14 @@ class Truth:
         if points is None or size is None:
             return None
         return Grid.divided(size, GAME_PARTS).binned(points)
+
+    @cached_property
+    def box_game_cells(self) -> NDArray[np.float64] | None:
+        """The same for a detector: the centre of a perfect box is not its person's head."""
+        boxes, size = self.sample.counted.boxes, self.sample.size
+        if boxes is None or size is None:
+            return self.game_cells
+        return Grid.divided(size, GAME_PARTS).binned(centres(boxes))
 
     @cached_property
     def density(self) -> NDArray[np.float32] | None:

@@ -1,10 +1,12 @@
 """The congestion paper's analysis: does the best counter depend on how crowded the scene is?"""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
 from bench.errors import listed
+from bench.metrics.bootstrap import MIN_IMAGES
 from bench.metrics.congestion import LEVELS
 from bench.records.results import Figure, Results, Study, Table
 from bench.studies.evidence import Row, correlation, metric_cells, study, values_of
@@ -124,3 +126,7 @@ def _trends(results: Results) -> Iterator[str]:
             trends.setdefault(way, []).append(f"{name} ({first:.1%} to {last:.1%})")
     for way, models in trends.items():
         yield f"From the least to the most congested level, NAE {way} for {listed(models, 8)}."
+    sizes = Counter(level for image in results.images for level in image.levels.get("density", ()))
+    ends = [sizes[level] for level in LEVELS if level in sizes]
+    if trends and min(ends[0], ends[-1]) < MIN_IMAGES:
+        yield f"One of those levels has under {MIN_IMAGES} images, too few to call that a trend."

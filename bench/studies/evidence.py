@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bench.metrics.bootstrap import Bootstrap, Difference, paired_difference
 from bench.records.results import (
+    UNCONFIRMED,
     Cell,
     Comparison,
     Figure,
@@ -20,6 +21,7 @@ from bench.records.results import (
 )
 
 Row = dict[str, Cell]
+NOISE = "within noise"
 
 
 def bounded(column: str, value: float | None, interval: Interval | None) -> Row:
@@ -73,11 +75,12 @@ def comparison_of(results: Results, one: str, other: str) -> Comparison | None:
     return next((p for p in pairs if (p.level, p.metric, {p.first, p.second}) == wanted), None)
 
 
-def certainty(results: Results, one: str, other: str, clear: str = "a clear gap") -> str:
-    """The run's verdict on the gap between two models, in words."""
+def certainty(results: Results, one: str, other: str, kind: str = "gap") -> str:
+    """The run's verdict on the gap between two models, in words; `kind` names such a gap."""
     if (pair := comparison_of(results, one, other)) is None:
         return "not tested"
-    return {None: "too few images to tell", "noise": "within noise"}.get(pair.verdict, clear)
+    unclear = {None: "too few images to tell", "noise": NOISE, "unconfirmed": f"unconfirmed {kind}"}
+    return unclear.get(pair.reading, f"a clear {kind}")
 
 
 def signed(change: Difference) -> str:
@@ -85,7 +88,9 @@ def signed(change: Difference) -> str:
     if change.interval is None:
         return f"{change.value:+z.2f}"
     low, high = change.interval
-    return f"{change.value:+z.2f} (95% interval {low:+z.2f} to {high:+z.2f})"
+    # An end that is written as zero would hide which side of zero it is on.
+    form = "+.3f" if any(0 < abs(end) < 0.005 for end in change.interval) else "+z.2f"
+    return f"{change.value:{form}} (95% interval {low:{form}} to {high:{form}})"
 
 
 def correlation(xs: Sequence[float], ys: Sequence[float]) -> float | None:
@@ -103,9 +108,12 @@ def study(
     values: Row | None = None,
 ) -> Study:
     """A study without its empty tables, and without figures that would have nothing to show."""
+    said = list(filter(None, sentences))
+    if doubtful := [place for place, sentence in enumerate(said) if "unconfirmed" in sentence]:
+        said.insert(doubtful[-1] + 1, UNCONFIRMED)
     return Study(
         title=title,
-        summary=" ".join(filter(None, sentences)) or "No model gave the scores that it needs.",
+        summary=" ".join(said) or "No model gave the scores that it needs.",
         values=values or {},
         tables={key: table for key, table in tables.items() if table.rows},
         figures=[

@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.data.sample import Sample
+from bench.errors import listed
 from bench.metrics.bootstrap import Bootstrap, Difference
 from bench.records.prediction import Prediction
-from bench.records.results import Figure, Results, Study, Table
+from bench.records.results import UNCONFIRMED, Figure, Results, Study, Table
 from bench.scoring.masking import TRUTH, ValidMap, masked_parts, truth_segmenter
 from bench.scoring.people import count_of
 from bench.scoring.truth import Truth
 from bench.studies import mtsm
 from bench.studies.evidence import (
+    NOISE,
     Row,
     absolute_errors,
     bootstrap_of,
@@ -30,6 +32,7 @@ from bench.studies.evidence import (
 )
 
 POOL_KERNELS = (1, 3, 5, 7, 9, 11, 15)
+_FEW_MODELS = 10
 _CHANGE = "Change in MAE, people"
 
 Predictions = Mapping[str, Callable[[Sample], Prediction]]
@@ -84,8 +87,8 @@ class Effect:
 
     def verdict(self, results: Results) -> str:
         """Whether the change is real, and which way it falls."""
-        clear = "a clear gain" if self.change.value < 0 else "a clear loss"
-        return certainty(results, self.name, self.counter, clear)
+        kind = "gain" if self.change.value < 0 else "loss"
+        return certainty(results, self.name, self.counter, kind)
 
 
 def masking_study(
@@ -116,10 +119,8 @@ def masking_study(
         "cost": mtsm.cost_table(results, costs),
     }
     sentences = [
-        *_findings(results, effects),
-        f"Over {len(dense)} models, the change correlates with the L2/L1 ratio at r = {r:.2f}."
-        if r is not None
-        else "",
+        *_findings(results, main),
+        "" if r is None else _correlation_finding(r, len(dense)),
         mtsm.last_layer_finding(last_layers),
         mtsm.cost_finding(results, costs),
     ]
@@ -155,7 +156,8 @@ def _accuracy(results: Results) -> Table:
         rows.append(
             {"model": counter, "mask": segmenter, **cells, "mask_miou": mious.get(segmenter)}
         )
-    return Table(title="Counting accuracy, plain and masked (the paper's Table 1)", rows=rows)
+    title = "Counting accuracy, plain and masked (the paper's Table 1)"
+    return Table(title=title, rows=rows, note="The mask's mIoU is at its model's own resolution.")
 
 
 def _effect_table(results: Results, effects: Sequence[Effect]) -> Table:
@@ -171,6 +173,8 @@ def _effect_table(results: Results, effects: Sequence[Effect]) -> Table:
         for effect in effects
     ]
     note = "A negative change is a gain. Even the true mask raises the MAE of an undercount."
+    if any(str(row["verdict"]).startswith("unconfirmed") for row in rows):
+        note += f" {UNCONFIRMED}"
     return Table(title="People removed in invalid regions", rows=rows, note=note)
 
 
@@ -244,10 +248,21 @@ def _pooling(
 
 
 def _findings(results: Results, effects: Sequence[Effect]) -> Iterator[str]:
-    for effect in _main_effects(effects):
+    """A sentence for each counter's main mask; those within noise share one."""
+    quiet = [effect.name for effect in effects if effect.verdict(results) == NOISE]
+    for effect in effects:
+        if effect.name in quiet:
+            continue
         mask = "its own mask" if effect.segmenter == effect.counter else f"+{effect.segmenter}"
         yield (
             f"For {effect.counter}, {mask} removes {effect.removed / len(results.images):z.2f} "
             f"people per image and changes the MAE by {signed(effect.change)}: "
             f"{effect.verdict(results)}."
         )
+    if quiet:
+        yield f"The change in MAE is {NOISE} for {listed(quiet, 8)}."
+
+
+def _correlation_finding(r: float, models: int) -> str:
+    doubt = ", too few to tell," if models < _FEW_MODELS else ","
+    return f"Over {models} models{doubt} the change's correlation with L2/L1 is r = {r:.2f}."

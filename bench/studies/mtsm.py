@@ -66,6 +66,14 @@ def _seconds(networks: list[str], costs: Mapping[str, float]) -> float | None:
     return sum(costs[name] for name in networks) if known else None
 
 
+def _timed_apart(results: Results) -> str:
+    """A warning, if the times that are compared may come from different runs."""
+    names = {name for _, setups in _setups(results) for each in setups.values() for name in each}
+    if any((timing := results.models[name].timing) and timing.stored for name in names):
+        return "Some were timed by an earlier run; --no-cache times them side by side."
+    return ""
+
+
 def cost_table(results: Results, costs: Mapping[str, float]) -> Table:
     """MTSM beside its plain counter, and beside that counter with a separate segmenter."""
     rows: list[Row] = []
@@ -83,7 +91,7 @@ def cost_table(results: Results, costs: Mapping[str, float]) -> Table:
                     "relative_time": seconds / alone if seconds and alone else None,
                 }
             )
-    note = "Relative time is against counting alone."
+    note = f"Relative time is against counting alone. {_timed_apart(results)}".strip()
     return Table(title="MTSM's cost beside two separate networks", rows=rows, note=note)
 
 
@@ -95,4 +103,5 @@ def cost_finding(results: Results, costs: Mapping[str, float]) -> str:
         if (own := _seconds(setups["MTSM"], costs))
         and (separate := _seconds(setups.get("two networks", []), costs))
     ]
-    return f"Of the time of two separate networks, {', '.join(shares)}." if shares else ""
+    finding = f"Of the time of two separate networks, {', '.join(shares)}. {_timed_apart(results)}"
+    return finding.strip() if shares else ""

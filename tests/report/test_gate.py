@@ -220,3 +220,10 @@ def test_bad_tolerances_are_named(tmp_path, text, cause):
     (tmp_path / "gate.yaml").write_text(text)
     with pytest.raises(BenchError, match=cause):
         load_tolerances(tmp_path / "gate.yaml")
+
+
+def test_maps_that_lose_their_last_error_pass(old, new):
+    metrics(old, "can")["l2_l1"], metrics(new, "can")["l2_l1"] = 0.1, None
+    assert failed(old, new) == {("can", "all", "l2_l1")}
+    new["models"]["can"]["undefined"] = {"l2_l1": "the density maps have no error"}
+    assert not failed(old, new)

@@ -31,15 +31,25 @@ def test_a_clear_winner_is_named_with_its_error(runs):
 
 
 @pytest.mark.parametrize(
-    ("verdict", "words"), [("noise", "within noise"), (None, "Too few images")]
+    ("verdict", "low", "words"),
+    [("noise", -9, "within noise"), ("noise", 1, "is unconfirmed"), (None, 1, "Too few images")],
 )
-def test_no_winner_is_claimed_without_a_verdict(runs, verdict, words):
+def test_no_winner_is_claimed_without_a_verdict(runs, verdict, low, words):
     run = runs.build({"can": 0.05, "yolov3": 0.4})
     for pair in run["comparisons"]:
-        pair["verdict"] = verdict
+        pair |= {"verdict": verdict, "interval": (low, 9)}
     found = answer(run)
     assert "no clear lead" in found.headline
     assert all(words in text for text in (found.sentences[0], found.winners[0].standing))
+    assert ("excludes zero" in found.sentences[-1]) == ("unconfirmed" in words)
+    assert "no model leads clearly on low, medium and high" in found.sentences[0]
+
+
+def test_notes_on_the_labels_stand_under_provenance(runs, tmp_path):
+    run = runs.build()
+    run["data"]["notes"] = ["Counted as people: <b>."]
+    top, provenance = page(runs, run, tmp_path).split('id="provenance"')
+    assert "Counted as people: &lt;b&gt;." in provenance and "Counted as" not in top
 
 
 def test_each_level_has_its_own_winner_and_oracles_never_win(runs):

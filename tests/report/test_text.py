@@ -93,7 +93,7 @@ def test_the_terminal_fits_80_columns_and_cuts_nothing(runs, capsys, monkeypatch
     run = runs.build(dict.fromkeys([*NAMES, "yolov3-single+deeplabv3"], 0.2))
     run["models"]["faster-rcnn"] = {"status": "skipped", "reason": "the data has no boxes"}
     run["warnings"] = ["a scene leaks"]
-    for key in ("congestion", "masking"):
+    for key in ("congestion", "transfer"):
         table = {"title": f"{key} table", "rows": [{"mae": 7, "mae_low": 6, "mae_high": 8.5}]}
         run["studies"][key] = {"title": key, "summary": "It helps.", "tables": {"t": table}}
     print_results(Results.model_validate(run))
@@ -111,3 +111,15 @@ def test_the_terminal_fits_80_columns_and_cuts_nothing(runs, capsys, monkeypatch
     ]
     assert all(text in printed for text in expected)
     assert "congestion: It helps." in printed and "congestion table" not in printed
+
+
+def test_a_masking_run_prints_its_effects_instead_of_the_levels(runs, capsys):
+    run = runs.build()
+    tables = {
+        k: {"title": f"{k} table", "rows": [{"model": "can"}]} for k in ("accuracy", "effect")
+    }
+    run["studies"]["masking"] = {"title": "Masking", "tables": tables}
+    print_results(Results.model_validate(run))
+    printed = capsys.readouterr().out
+    assert "effect table" in printed
+    assert "accuracy table" not in printed and "congestion level" not in printed

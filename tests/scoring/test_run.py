@@ -5,14 +5,16 @@ import pytest
 from PIL import Image
 
 from bench.config import validate
+from bench.data.description import Description
 from bench.data.images import ImageFile
-from bench.data.sample import Dataset, Sample
+from bench.data.reading import Reading
+from bench.data.sample import Dataset, Notes, Sample
 from bench.errors import BenchError
 from bench.records.prediction import Prediction
 from bench.records.results import Card, ModelResult, Results
 from bench.records.settings import Scoring
 from bench.scoring import gallery
-from bench.scoring.comparisons import family
+from bench.scoring.comparisons import families
 from bench.scoring.files import write_results
 from bench.scoring.run import Entry
 
@@ -72,9 +74,41 @@ def test_masked_models_meet_their_counter_unless_they_lead():
     roles = dict.fromkeys(losses, "model") | {"a+truth": "oracle"}
     plain = {("a", "b"), ("a", "c+s"), ("b", "c+s")}
     own = {("a", "a+s"), ("b", "b+s"), ("a", "a+truth")}
-    assert set(family(losses, roles)) == plain | own | {("a", "b+s")}
+    assert list(map(set, families(losses, roles))) == [plain | {("a", "b+s")}, own]
     leading = {("b", "a+s"), ("a+s", "b+s"), ("a+s", "c+s")}
-    assert set(family(losses | {"a+s": 4}, roles)) == plain | own | leading
+    assert list(map(set, families(losses | {"a+s": 4}, roles))) == [plain | leading, own]
+
+
+def test_masking_is_one_family_apart_from_the_ranking(samples, score):
+    raw, masked = off_by(lambda n: n % 5), off_by(lambda n: n % 3)
+
+    def p_value(more):
+        pairs = score(samples, {"a": raw, "a+s": masked} | more).comparisons
+        return next(p.p_value for p in pairs if (p.first, p.second) == ("a", "a+s"))
+
+    assert p_value({"b": raw, "c": raw}) == p_value({})
+    assert p_value({"b": raw, "b+s": masked}) == pytest.approx(2 * p_value({}))
+
+
+def test_only_concerns_about_the_labels_are_warnings(samples, score):
+    reading = Reading(Description(people=("person", "rider")))
+    reading.roles({"0": "person", "1": "car"}, "labels.json")
+    dataset = Dataset("toy", {"test": samples[:24]}, notes=reading.notes)
+    results = score(samples[:24], {"a": off_by(float)}, dataset)
+    assert results.data.notes == ["Counted as people: person."]
+    assert results.warnings[0] == "labels.json has no class named rider."
+    assert "Counted" not in " ".join(results.warnings)
+
+
+def test_a_perfect_detector_has_no_game_error_though_heads_are_not_centres(score):
+    head, box = np.array([[20.0, 28.0]]), np.array([[16.0, 26.0, 24.0, 46.0]])
+    models = {
+        "boxes": lambda _: Prediction(boxes=box, scores=[1]),
+        "heads": lambda _: Prediction(points=head),
+        "astray": lambda _: Prediction(boxes=box + 20, scores=[1]),
+    }
+    results = score([Sample("test/0", size=(64, 64), points=head, boxes=box)], models)
+    assert [model.metrics["game3"] for model in results.models.values()] == [0, 0, 2]
 
 
 def test_given_cut_points_stand(samples, score):
@@ -116,7 +150,7 @@ def test_published_figures_stand_only_beside_their_own_data(samples, score):
 
 def test_scenes_and_generated_data_are_declared(score):
     samples = [Sample(f"test/{n}", total=n, scene=str(n // 2)) for n in range(24)]
-    dataset = Dataset("toy", {}, generated=True, notes=["Read as counts."])
+    dataset = Dataset("toy", {}, generated=True, notes=Notes(concerns=["Read as counts."]))
     results = score(samples, {"a": off_by(float)}, dataset)
     assert (results.data.resampled_by, results.data.scenes) == ("scene", 12)
     assert results.models["a"].congestion["count"]["high"].resampled_by == "image"

@@ -154,6 +154,13 @@ def test_transfer_and_data_size():
     assert "from 3.00 with 20 images (200 people) to 1.00 with 80 images" in study.summary
 
 
+def test_an_interval_clear_of_zero_is_never_called_noise():
+    results = scored({"far": off_by(3, 3, 3), "near": off_by(1, 1, 1)})
+    results.comparisons[0].verdict = "noise"
+    summary = transfer_study(results, {"far": ("n", "x"), "near": ("n", "y")}).summary
+    assert "(unconfirmed gap). Unconfirmed means" in summary and "noise" not in summary
+
+
 def test_studies_without_a_scored_model_are_still_valid():
     results = scored({"a": ModelResult(status="skipped")}, [Sample("unlabelled")])
     for study in (congestion_study(results, None), masking_study(results, [], {}, {}, {})):
