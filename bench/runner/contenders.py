@@ -88,9 +88,9 @@ class Contender:
         family = digest(self.model, self.job.data, self.job.size, self.seed)[:16]
         return cache_dir() / "weights" / family / f"{self.job.key}.safetensors"
 
-    def seen(self, samples: Sequence[Sample], validation: bool = False) -> list[str]:
-        """Those of the samples that its weights were trained on, or chosen on."""
-        return origin.seen(samples, validation) if (origin := self.origin) else []
+    def seen(self, samples: Sequence[Sample]) -> list[str]:
+        """Those of the samples that its weights were trained on."""
+        return origin.seen(samples) if (origin := self.origin) else []
 
 
 def find_weights(contender: Contender, suite: Suite, options: Options) -> None:

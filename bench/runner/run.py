@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -114,7 +115,7 @@ def run(
             settings=made.suite.scoring,
             provenance=origin.model_copy(update={"precision": made.options.precision}),
             train_mean=design.train_mean,
-            warnings=[*design.warnings, *dict.fromkeys(_weights_warnings(made))],
+            warnings=[*design.warnings, *_weights_warnings(made)],
             folder=folder,
         )
         add_seeds(results, outcome)
@@ -124,22 +125,21 @@ def run(
 
 
 def _weights_warnings(made: Plan) -> Iterator[str]:
-    strangers = []
+    """What the weights' origins say against these scores, each concern once with its models."""
+    concerned: defaultdict[str, list[str]] = defaultdict(list)
     for contender in made.contenders:
         if (origin := contender.origin) is None:
             continue
-        yield from (f"{contender.label}: {concern}" for concern in origin.notes)
+        concerns = list(origin.notes)
         if origin.generated and not made.dataset.generated:
-            strangers.append(contender.name)
-        for validation, verb in ((False, "trained"), (True, "chosen")):
-            if seen := contender.seen(contender.samples, validation):
-                yield (
-                    f"The weights of {contender.name} were {verb} on {len(seen)} of the scored "
-                    "images, so its scores are too good."
-                )
-    if strangers:
-        names = listed(dict.fromkeys(strangers), 20)
-        yield f"Trained on generated scenes, and not on footage like this: {names}."
+            concerns.append("Trained on generated scenes, and not on footage like this.")
+        for validation, verb in ((False, "Trained"), (True, "Chosen")):
+            if seen := origin.seen(contender.samples, validation):
+                concerns.append(f"{verb} on {len(seen)} scored images, so the scores are too good.")
+        for concern in concerns:
+            concerned[concern].append(contender.label)
+    for concern, names in concerned.items():
+        yield f"{listed(dict.fromkeys(names), 20)}: {concern}"
 
 
 def _plain(options: Mapping[str, Any]) -> dict[str, Any]:

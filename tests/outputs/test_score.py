@@ -13,7 +13,9 @@ from pycocotools.cocoeval import COCOeval
 from bench.errors import BenchError
 from bench.runner.score import score
 
-write_case = runpy.run_path(str(Path(__file__).with_name("crowded_case.py")))["write_case"]
+write_case = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/crowded_case.py"))[
+    "write_case"
+]
 
 
 def test_ap_is_pycocotools_and_needs_neither_torch_nor_images(tmp_path):

@@ -1,6 +1,6 @@
 """Write the case on which `bench score` is timed: 40 true and 120 predicted boxes an image.
 
-python tests/outputs/crowded_case.py FOLDER IMAGES
+python tests/benchmarks/crowded_case.py FOLDER IMAGES
 bench score --data FOLDER/labels.json --predictions FOLDER/predictions.json --out FOLDER/run
 """
 
