@@ -72,6 +72,9 @@ class DensityAdapter(Adapter):
         density = output[:, 0] / self.blueprint.preprocessing.output_scale
         return density.relu() if self.rectified else density
 
+    def maps(self, output: Tensor) -> dict[str, Tensor]:
+        return {"density": self.densities(output)}
+
     def decode(self, output: Tensor, size: tuple[int, int]) -> list[Prediction]:
         cell = (self.stride, self.stride)
         return [Prediction(density=d, stride=cell) for d in self.densities(output).cpu().numpy()]

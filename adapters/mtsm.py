@@ -48,8 +48,11 @@ class Mtsm(DensityAdapter):
             self.network.features.load_state_dict(trained.network.features.state_dict())
             _copy_density_channel(trained.network.head, self.network.head)
 
+    def maps(self, output: Tensor) -> dict[str, Tensor]:
+        return {**super().maps(output), "class_map": output[:, 1:].argmax(1).to(torch.uint8)}
+
     def decode(self, output: Tensor, size: tuple[int, int]) -> list[Prediction]:
-        classes = output[:, 1:].argmax(1).to(torch.uint8).cpu().numpy()
+        classes = self.maps(output)["class_map"].cpu().numpy()
         raw = super().decode(output, size)
         return [replace(one, class_map=m) for one, m in zip(raw, classes, strict=True)]
 

@@ -73,6 +73,13 @@ class Adapter(ABC):
     def decode(self, output: Any, size: tuple[int, int]) -> list[Prediction]:
         """One prediction per image, in the pixels of the input whose width and height are given."""
 
+    def maps(self, output: Any) -> dict[str, Tensor]:
+        """The `density` and any `class_map` that `decode` gives, as N×H×W tensors.
+
+        `bench export` traces this, so it may use tensor operations only.
+        """
+        return {}
+
     def loss(
         self, network: Callable[..., Any], batch: Batch, options: Mapping[str, Any]
     ) -> dict[str, Tensor]:
