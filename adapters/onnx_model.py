@@ -4,7 +4,7 @@ import ast
 import json
 import math
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import torch
@@ -27,6 +27,7 @@ from .imported import (
     person_classes,
     yolo_rows,
 )
+from .onnx_exported import Exported
 from .onnx_outputs import Kind, planes, recognise
 from .onnx_session import OnnxNetwork, Outputs, Session
 
@@ -63,6 +64,10 @@ class Onnx(Imported):
         if weights.suffix.lower() != ".onnx":
             raise BenchError(f"{weights}: an ONNX model's name must end in .onnx. Rename it.")
         session = Session(weights)
+        if session.exported:
+            if manifest.model_fields_set - {"version", "weights"}:
+                raise BenchError(f"{path}: {weights.name} holds its own settings. Give it alone.")
+            return cast(Self, Exported.of(session))
         own = _own_settings(session)
         given = manifest.model_dump(exclude_unset=True)
         settings = validate(OnnxManifest, own | given, path)

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bench import BenchError
+from bench.inference.exported import EXPORT_KEY
 from bench.models.manifest import missing_extra
 
 _TYPES = {
@@ -50,6 +51,10 @@ class Session:
         self.names = [output.name for output in self._session.get_outputs()]
         inputs = self._session.get_inputs()
         shape = [n if isinstance(n, int) and n > 0 else None for i in inputs for n in i.shape]
+        self.exported = EXPORT_KEY in self.metadata
+        """Whether it is from `bench export`, and so takes H×W×3 or H×W with no batch."""
+        if self.exported:
+            shape = [1, *shape, 1][:4]
         fits = len(inputs) == 1 and len(shape) == 4 and inputs[0].type in _TYPES
         if not fits or not {shape[1], shape[3]} & {1, 3}:
             found = ", ".join(f"{i.name} {i.shape} of {i.type}" for i in inputs)
@@ -58,7 +63,7 @@ class Session:
                 "of 1 or 3 channels."
             )
         self._input, self.type = inputs[0].name, _TYPES[inputs[0].type]
-        self.channels_last = shape[1] not in (1, 3)
+        self.channels_last = self.exported or shape[1] not in (1, 3)
         order = (0, 3, 1, 2) if self.channels_last else range(4)
         self._batch, channels, height, width = (shape[axis] for axis in order)
         self.channels = 1 if channels == 1 else 3
@@ -74,6 +79,8 @@ class Session:
         if self.type is np.uint8:
             pixels = pixels.round()
         batch = np.ascontiguousarray(np.stack([pixels] * (self._batch or 1)), self.type)
+        if self.exported:
+            batch = batch[0] if self.channels == 3 else batch[0, ..., 0]
         try:
             return dict(zip(self.names, self._session.run(None, {self._input: batch}), strict=True))
         except Exception as error:

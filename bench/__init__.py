@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from bench.records.prediction import Prediction as Prediction
     from bench.records.results import Results as Results
     from bench.report.gate import compare as compare
+    from bench.runner.export import export as export
     from bench.runner.folder import Run as Run
     from bench.runner.footage.predict import predict as predict
     from bench.runner.load import load as load
@@ -38,6 +39,7 @@ _HOMES = {
     "train": "bench.runner.train",
     "score": "bench.runner.score",
     "predict": "bench.runner.footage.predict",
+    "export": "bench.runner.export",
     "compare": "bench.report.gate",
 }
 

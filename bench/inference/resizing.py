@@ -1,0 +1,38 @@
+"""OpenCV's bilinear resizing in tensor operations, for graphs that must run without OpenCV."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+_ONE = 2048
+"""OpenCV weighs 8-bit pixels in fixed point, with this for 1."""
+
+
+def resized(pixels: Tensor, size: tuple[int, int], rounded: bool) -> Tensor:
+    """N×C×H×W floats at another width and height; `rounded` treats them as 8-bit pixels.
+
+    Plain rounding would leave some pixels one level off, which shows in a count.
+    """
+    if not rounded:
+        return F.interpolate(pixels, size[::-1], mode="bilinear")
+    left, right = _weighted(pixels.int(), 3, size[0])
+    above, below = _weighted(_shifted(left + right, 4), 2, size[1])
+    return _shifted(_shifted(above, 16) + _shifted(below, 16) + 2, 2).float()
+
+
+def _shifted(values: Tensor, bits: int) -> Tensor:
+    return torch.div(values, torch.tensor(1 << bits, dtype=torch.int32), rounding_mode="trunc")
+
+
+def _weighted(values: Tensor, axis: int, length: int) -> list[Tensor]:
+    """Each new pixel's two neighbours along an axis, times their weights."""
+    old = int(values.shape[axis])
+    places = ((np.arange(length) + 0.5) * (1 / (length / old)) - 0.5).astype(np.float32)
+    first = np.floor(places)
+    terms = []
+    for index, share in ((first, 1 - (places - first)), (first + 1, places - first)):
+        weights = np.rint(share * _ONE).astype(np.int32).reshape(-1, *[1] * (3 - axis))
+        neighbours = torch.from_numpy(index.clip(0, old - 1).astype(np.int64))
+        terms.append(values.index_select(axis, neighbours) * torch.from_numpy(weights))
+    return terms
