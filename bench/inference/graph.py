@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from bench.inference.inputs import padding
@@ -74,7 +75,8 @@ class Graph(nn.Module):
 
     def forward(self, image: Tensor) -> tuple[Tensor, ...]:
         planes = image.permute(2, 0, 1) if image.ndim == 3 else image[None]
-        maps = self._maps(planes[None].float())
+        with _ExactSigmoid():
+            maps = self._maps(planes[None].float())
         return maps["density"].double().sum().float(), *maps.values()
 
     def _maps(self, pixels: Tensor) -> dict[str, Tensor]:
@@ -120,7 +122,9 @@ class TiledGraph(Graph):
             blank = torch.zeros(1, len(padding(self.settings)), height, width)
             shape = adapter.maps(self.network(blank))["density"].shape[1:]
             for tile in tiles:
-                numbered[tile] = used + np.arange(shape.numel()).reshape(shape)
+                numbered[tile] = np.arange(used, used + shape.numel(), dtype=np.float32).reshape(
+                    shape
+                )
                 used += shape.numel()
         # Stitching the cells' numbers shows which cell answers for each place.
         parts = [Prediction(density=numbered[t], stride=self.stride) for t in self.canvas.tiles]
@@ -142,6 +146,15 @@ class TiledGraph(Graph):
             name: torch.cat([maps[name].flatten() for maps in found])[self.cells]
             for name in self.names
         }
+
+
+class _ExactSigmoid(TorchFunctionMode):
+    """ONNX Runtime's sigmoid has no precision near zero, and CAN divides one by a sum of them."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (torch.sigmoid, Tensor.sigmoid):
+            return 1 / (1 + torch.exp(-args[0]))
+        return func(*args, **(kwargs or {}))
 
 
 class _Pooling(nn.Module):

@@ -70,6 +70,14 @@ def test_tiles_need_a_frame_and_then_match(tmp_path, scene):
         bench.load("onnx", path, "cpu").count(scene[:200])
 
 
+def test_can_keeps_its_precision_where_its_sigmoids_vanish(tmp_path, scene):
+    adapter = load_weights("can", demo_weights("can"))
+    adapter.network.features.context.weight_net.bias.data -= 20
+    save_weights("can", adapter, weights := tmp_path / "w.safetensors")
+    path = bench.export(f"can={weights}", tmp_path / "m.onnx", frame=(200, 140))
+    check(path, "can", weights, scene[:140, :200].copy())
+
+
 @pytest.mark.parametrize(
     "changes",
     [
