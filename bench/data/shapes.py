@@ -70,7 +70,9 @@ def to_samples(
 
     as_points = any(people(shapes.points) for shapes in images)
     if as_points and any(people(shapes.boxes + shapes.polygons) for shapes in images):
-        reading.note(f"{source} mixes points and boxes; each counts as one person, as a point.")
+        reading.note(
+            f"{source} mixes points and boxes; each counts as one person, as a point.", concern=True
+        )
 
     def build(shapes: Shapes) -> Sample:
         labels = _labels(shapes, roles, as_points)

@@ -51,7 +51,7 @@ class Header(Settings):
 
     def require(self, model: str, path: Path) -> None:
         """Refuse another model's weights. The name is never imported: that could run code."""
-        if self.adapter != model:
+        if self.adapter != model and not (is_onnx(path) and model.startswith("onnx")):
             raise BenchError(
                 f"{path}: these are weights for {self.adapter}, not {model}. "
                 f"Use {self.adapter}={path}, or another file."
@@ -74,8 +74,26 @@ def weights_path(model: str, given: str | Path) -> Path:
     return path
 
 
+def is_onnx(path: Path) -> bool:
+    """Whether this names an ONNX file, whose header tells of the model that it was made from."""
+    return path.suffix.lower() == ".onnx"
+
+
+def _onnx_header(path: Path) -> Header | None:
+    """Only an export records an origin; loading the model reports any damage."""
+    try:
+        from onnx import load
+
+        entries = load(path, "protobuf", load_external_data=False).metadata_props
+        return Header.model_validate_json({e.key: e.value for e in entries}[METADATA_KEY])
+    except Exception:  # protobuf's own error among them
+        return None
+
+
 def read_header(path: Path) -> Header | None:
     """The header of one of our weights files, or `None` for anyone else's file."""
+    if is_onnx(path):
+        return _onnx_header(path)
     try:
         with safe_open(path, "numpy") as file:
             text = (file.metadata() or {}).get(METADATA_KEY)

@@ -10,7 +10,7 @@ from bench.files import atomic_write
 from bench.models.adapter import Adapter
 from bench.models.blueprint import Blueprint
 from bench.models.checkpoints import load_strictly
-from bench.models.header import METADATA_KEY, Header, Origin, read_header
+from bench.models.header import METADATA_KEY, Header, Origin, is_onnx, read_header
 from bench.models.pickles import trusting
 from bench.models.registry import find_adapter, own_faults
 from bench.models.traits import check_size
@@ -61,7 +61,7 @@ def _load(name: str, path: Path | None) -> Adapter:
                 "for the ones trained on generated scenes."
             )
         return kind(blueprint_of(name, next(iter(kind.sizes))))
-    header = read_header(path)
+    header = None if is_onnx(path) else read_header(path)
     if header is None:
         return kind.from_checkpoint(path)
     header.require(name, path)

@@ -75,7 +75,7 @@ def _other_sets(
         whole = tuple(map(len, kept)) == (len(parts.train), len(parts.val))
         sets[name] = TrainingSet(name, dataset.generated, kept, embedded=whole and data == SCENES)
         warnings += [f"{name}: {leak}" for leak in _leaks(parts, scored)]
-    if not sets:
+    if not sets and not any(entry.weights for entry in suite.models):
         warnings.append("There is only one training set to compare. Add others with --train-data.")
     return sets
 
