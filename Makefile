@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-PLAIN := yolov3 yolov3-single faster-rcnn deeplabv3 mcnn csrnet can spnet
+PLAIN := yolov3 yolov3-single faster-rcnn deeplabv3 mcnn csrnet can spnet litecount
 MTSM := mtsm-csrnet mtsm-can mtsm-spnet
 WEIGHTS := configs/weights
 

@@ -83,26 +83,33 @@ class DensityAdapter(Adapter):
         self, network: Callable[..., Any], batch: Batch, options: Mapping[str, Any]
     ) -> dict[str, Tensor]:
         settings = validate(DensityLoss, options, "the recipe's loss")
-        return self.density_terms(network(batch.images)[:, 0], batch, settings)
+        return self.density_terms(network(batch.images), batch, settings)
 
-    def density_terms(self, output: Tensor, batch: Batch, loss: DensityLoss) -> dict[str, Tensor]:
-        """The loss of N×H×W outputs, in units where one missed person costs about 1."""
+    def density_terms(
+        self, output: Tensor, batch: Batch, loss: DensityLoss, valid: Tensor | float = 1.0
+    ) -> dict[str, Tensor]:
+        """The loss of the density times `valid`, in units where one missed person costs about 1."""
         size = (batch.images.shape[3], batch.images.shape[2])
         maps = [true_density(p.cpu().numpy(), size, self.stride, loss.kernel) for p in batch.points]
         truth = torch.stack([torch.from_numpy(m) for m in maps]).to(output.device)
-        density = output / self.blueprint.preprocessing.output_scale
-        if self.rectified:
-            # A negative output where somebody stands keeps its gradient: no collapse to zero.
-            occupied = truth > 0.1 * self._squared_norm(loss)
-            density = torch.where(occupied, density, density.relu())
+        density = self.learnt_density(output, truth > 0.1 * self._squared_norm(loss)) * valid
         centre = self.stride // 2
-        error = (density - truth) * batch.counted[:, centre :: self.stride, centre :: self.stride]
-        terms = {"density": error.square().mean() * self.mse_factor(output, loss)}
+        counted = batch.counted[:, centre :: self.stride, centre :: self.stride]
+        terms = {"density": (self.cell_loss(density, truth, loss) * counted).sum() / len(truth)}
         if loss.count_weight:
-            side = _BLOCK // self.stride
+            error, side = (density - truth) * counted, _BLOCK // self.stride
             blocks = F.avg_pool2d(error, side, ceil_mode=True, divisor_override=1)
-            terms["count"] = loss.count_weight * blocks.abs().sum() / len(error)
+            terms["count"] = loss.count_weight * blocks.abs().sum() / len(truth)
         return terms
+
+    def learnt_density(self, output: Tensor, occupied: Tensor) -> Tensor:
+        """`densities`, with no ReLU where somebody stands, so that no collapse can last."""
+        raw = output[:, 0] / self.blueprint.preprocessing.output_scale
+        return torch.where(occupied, raw, self.densities(output))
+
+    def cell_loss(self, density: Tensor, truth: Tensor, loss: DensityLoss) -> Tensor:
+        """Each cell's squared error."""
+        return (density - truth).square() / self._squared_norm(loss)
 
     def mse_factor(self, output: Tensor, loss: DensityLoss) -> float:
         """The constant by which the `density` term exceeds the papers' pixel MSE."""

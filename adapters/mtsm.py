@@ -61,17 +61,16 @@ class Mtsm(DensityAdapter):
     ) -> dict[str, Tensor]:
         settings = validate(MtsmLoss, options, "the recipe's loss")
         output = network(batch.images)
-        density, scores = output[:, 0], output[:, 1:]
-        if settings.density == "masked":
-            density = density * self._soft_mask(scores)
-        terms = self.density_terms(density, batch, settings)
+        scores = output[:, 1:]
+        valid = self._soft_mask(scores) if settings.density == "masked" else 1.0
+        terms = self.density_terms(output, batch, settings, valid)
         entropy = cross_entropy(scores, batch.masks)
         alpha: Tensor | float
         if settings.alpha == "auto":
             # Each task then moves the weights in proportion to its own relative gain.
             alpha = (torch.stack([*terms.values()]).sum() / entropy.clamp_min(1e-3)).detach()
         else:
-            alpha = settings.alpha * self.mse_factor(density, settings)
+            alpha = settings.alpha * self.mse_factor(output, settings)
         return {**terms, "segmentation": alpha * entropy, "cross_entropy": entropy.detach()}
 
     def _soft_mask(self, scores: Tensor) -> Tensor:

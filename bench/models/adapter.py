@@ -41,6 +41,8 @@ class Adapter(ABC):
 
     sizes: ClassVar[Mapping[str, Blueprint]] = {"paper": Blueprint()}
     """The blueprint of each size in which the model comes."""
+    remark: ClassVar[str | None] = None
+    """Shown beside the model in results."""
     trains_on: ClassVar[tuple[Labels, ...]] = ()
     """The labels that `loss` needs; empty for a model that cannot be trained here."""
     loss_keys: ClassVar[tuple[str, ...] | None] = None

@@ -60,6 +60,8 @@ class Card(Record):
     """What a model is and where its weights come from."""
 
     adapter: str | None = None
+    remark: str | None = None
+    """What a reader should know of the architecture."""
     size: str | None = None
     parameters: int | None = None
     weights: str | None = None

@@ -36,6 +36,8 @@ def leaderboard(results: Results) -> Sheet:
         for model in models.values()
     ]
     note = f"Brackets hold 95% intervals, resampled by {results.data.resampled_by}."
+    remarks = {m.card.adapter: m.card.remark for m in models.values() if m.card.remark}
+    note += "".join(f" {adapter} is {remark}." for adapter, remark in remarks.items())
     if any(model.timing and model.timing.stored for model in models.values()):
         note += " * Timed by an earlier run, whose predictions were reused."
     return _by_model(Sheet("leaderboard", "Results", columns, rows, note), models)

@@ -182,6 +182,7 @@ def _card(job: PredictionJob, model: "Model", drift: list[Drift]) -> Card:
     origin, adapter = header.origin if header else None, model.adapter
     return Card(
         adapter=job.model,
+        remark=adapter.remark,
         size=adapter.blueprint.size,
         parameters=sum(parameter.numel() for parameter in adapter.network.parameters()) or None,
         weights_sha256=job.weights_hash,

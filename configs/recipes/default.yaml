@@ -36,3 +36,12 @@ overrides:
   - models: ["yolov3*", faster-rcnn]
     sizes: [compact]
     set: {crop: 160, batch_size: 16, steps: 2000}
+
+  - models: [litecount, mtsm-litecount]
+    set:
+      learning_rate: 3.0e-3
+      steps: 2000
+      validations: 10
+      scale_jitter: 0
+      light_jitter: 0
+      loss: {kernel: {sigma: 4}, count_weight: 0.5}

@@ -15,7 +15,7 @@ from bench.models.header import demo_weights
 from bench.models.registry import find_adapter
 from bench.models.weights import blueprint_of, load_weights, save_weights
 
-DENSITY = ["mcnn", "csrnet", "can", "spnet"]
+DENSITY = ["mcnn", "csrnet", "can", "spnet", "litecount"]
 MODELS = [*DENSITY, "yolov3", "yolov3-single", "faster-rcnn", "deeplabv3"]
 MODELS += ["mtsm-csrnet", "mtsm-can", "mtsm-spnet"]
 
@@ -83,7 +83,7 @@ class TestEveryAdapter:
 
 @pytest.mark.parametrize(
     ("name", "size"),
-    [*((name, "paper") for name in MODELS[:9]), ("faster-rcnn", "resnet50-fpn")],
+    [*((name, "paper") for name in MODELS[:10]), ("faster-rcnn", "resnet50-fpn")],
 )
 def test_paper_size_runs_as_its_plain_network(name, size):
     torch.manual_seed(0)
