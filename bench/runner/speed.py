@@ -160,7 +160,6 @@ def _train(plain: bool, job: TrainingJob, steps: int) -> Measured:
 
     import torch
 
-    from bench.inference.prefetch import prefetch
     from bench.training.crops import Crops
     from bench.training.setup import new_adapter
     from bench.training.stepper import Stepper, make_fabric, on_device
@@ -182,7 +181,7 @@ def _train(plain: bool, job: TrainingJob, steps: int) -> Measured:
             return loss.item()
     else:
         stepper = Stepper(make_fabric(job.device, job.recipe), adapter, job.recipe)
-        ahead = prefetch(crops.batch, count())
+        ahead = crops.ahead(0, 0, lambda _: 0)
 
         def step() -> object:
             return stepper.step(next(ahead), 0)

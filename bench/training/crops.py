@@ -1,7 +1,8 @@
 """Training batches. Each is a function of the seed and the step alone, so training can resume."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 import cv2
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from bench.data.masks import UNLABELLED
 from bench.data.sample import Sample
 from bench.inference.inputs import normalised, padding
+from bench.inference.prefetch import prefetch
 from bench.inference.tiling import zoom_of
 from bench.models.adapter import Batch
 from bench.models.blueprint import Preprocessing
@@ -49,6 +51,18 @@ class Crops:
 
     def batch(self, step: int, rank: int = 0, progress: float = 0) -> Batch:
         """The batch of one step for one process, at a share of the training."""
+        return self._assemble(self._draw(step, rank, progress))
+
+    def ahead(self, first: int, rank: int, progress: Callable[[int], float]) -> Iterator[Batch]:
+        """The batches from a step on, cut in a background thread.
+
+        That thread must not compute with torch: a second OpenMP team would make the first one
+        sleep between operations, which doubles the time of a small network's step.
+        """
+        drawn = prefetch(lambda step: self._draw(step, rank, progress(step)), count(first))
+        return map(self._assemble, drawn)
+
+    def _draw(self, step: int, rank: int, progress: float) -> list[tuple[NDArray[Any], ...]]:
         recipe, random = self._recipe, np.random.default_rng([self._seed, step, rank])
         # Crops on people teach fastest, but also that people are common, which inflates counts:
         # so they fade out, and training ends on what inference will meet.
@@ -60,10 +74,12 @@ class Crops:
         ]
         unit = self._preprocessing.multiple
         width, height = (math.ceil(side / unit) * unit for side in np.max(sides, axis=0))
-        crops = [
+        return [
             self._crop(index, (width, height), on_person, random)
             for index, on_person in zip(chosen, near, strict=True)
         ]
+
+    def _assemble(self, crops: list[tuple[NDArray[Any], ...]]) -> Batch:
         images, masks, counted, points, boxes = zip(*crops, strict=True)
         return Batch(
             images=normalised(torch.from_numpy(np.stack(images)), self._preprocessing),

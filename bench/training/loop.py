@@ -1,6 +1,5 @@
 """The one training loop."""
 
-import itertools
 import math
 import os
 import time
@@ -17,8 +16,6 @@ from torch.multiprocessing.spawn import ProcessRaisedException
 
 from bench.data.sample import Sample
 from bench.errors import BenchError
-from bench.inference.prefetch import prefetch
-from bench.models.adapter import Batch
 from bench.models.code import versions
 from bench.models.header import HASH_LENGTH, Origin, read_header
 from bench.models.registry import own_faults
@@ -101,7 +98,7 @@ class _Training:
         state, fabric = self.state, self.fabric
         self._fit_validation_to_budget()
         saved, logged = time.monotonic(), []
-        batches = prefetch(self._batch, itertools.count(state.step))
+        batches = self.crops.ahead(state.step, fabric.global_rank, self._progress_at)
         with progress_bar(f"training {self.job.model}", 100, fabric.is_global_zero) as show:
             progress = self._progress(0)
             while progress < 1 or not state.step:
@@ -126,9 +123,9 @@ class _Training:
         if state.validations < self.recipe.validations:
             self._validate()
 
-    def _batch(self, step: int) -> Batch:
+    def _progress_at(self, step: int) -> float:
         spent = self.state.seconds / 60 / (self.recipe.max_minutes or math.inf)
-        return self.crops.batch(step, self.fabric.global_rank, max(step / self.steps, spent))
+        return max(step / self.steps, spent)
 
     def _progress(self, step_seconds: float) -> float:
         """The share done, of the steps or of the time that the last validation leaves."""

@@ -51,14 +51,18 @@ def rate_factor(recipe: Recipe, progress: float) -> float:
     return max(0.005, min(1.0, (progress + 0.002) / _WARM_UP, (1 - progress) / _DECAY))
 
 
-def _optimizer(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+def _optimizer(network: nn.Module, recipe: Recipe, device: torch.device) -> torch.optim.Optimizer:
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
     groups = [
         {"params": [p for p in trained if p.ndim > 1], "weight_decay": recipe.weight_decay},
         {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
     ]
     if recipe.optimizer == "adam":
-        return torch.optim.AdamW(groups, recipe.learning_rate, (recipe.momentum, 0.999))
+        # Fabric cannot clip gradients for a fused optimiser under float16 loss scaling.
+        fused = device.type == "cpu"
+        return torch.optim.AdamW(
+            groups, recipe.learning_rate, (recipe.momentum, 0.999), fused=fused
+        )
     from timm.optim.muon import Muon
 
     return Muon(groups, recipe.learning_rate, momentum=recipe.momentum, nesterov=True)
@@ -73,7 +77,7 @@ class Stepper:
         channels_last(adapter.network)
         self._norms = [m for m in adapter.network.modules() if isinstance(m, nn.BatchNorm2d)]
         self._network, self.optimizer = fabric.setup(
-            adapter.network, _optimizer(adapter.network, recipe)
+            adapter.network, _optimizer(adapter.network, recipe, fabric.device)
         )
 
     def step(self, batch: Batch, progress: float) -> dict[str, float]:

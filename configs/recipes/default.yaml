@@ -37,6 +37,14 @@ overrides:
     sizes: [compact]
     set: {crop: 160, batch_size: 16, steps: 2000}
 
+  # With 60 million weights, Muon's orthogonalisation costs more than the step itself.
+  - models: ["yolov3*", faster-rcnn, deeplabv3]
+    sizes: [paper, resnet50-fpn]
+    set: {optimizer: adam, momentum: 0.9}
+  - models: [faster-rcnn, deeplabv3]
+    sizes: [paper, resnet50-fpn]
+    set: {learning_rate: 2.0e-4}
+
   - models: [litecount, mtsm-litecount]
     set:
       learning_rate: 3.0e-3
