@@ -29,6 +29,11 @@ class Fused(nn.Module):
         if ONEDNN and layer.weight.device.type == "cpu" and winograd.fits(layer):
             self._winograd = winograd.Winograd(layer, slope, pool and layer.dilation == (1, 1))
 
+    @property
+    def beats_16_bits(self) -> bool:
+        """Whether it is so wide that Winograd in float32 is faster than 16-bit convolution."""
+        return self._winograd is not None and self.layer.weight[..., 0, 0].numel() >= 256 * 256
+
     def forward(self, features: Tensor) -> Tensor:
         with torch.autocast(features.device.type, enabled=False):
             return self.compute(features)

@@ -112,15 +112,19 @@ class Model(Predictor):
         return bool(reduced.inner_layers(self._network))
 
     def _reduce(self, precision: str, calibration: Sequence[ImageLike]) -> None:
-        if precision == "int8":
-            with reduced.calibrating(self._network) as ranges:
-                self.predict(calibration)
-            native = "bf16" in reduced.precisions(self.device)
-            self._autocast = torch.bfloat16 if native else None
-            reduced.to_integers(self._network, ranges, self._autocast or torch.float32)
+        network, integers = self._network, precision == "int8"
+        outputs = reduced.output_layers(network)
+        with reduced.calibrating(outputs + reduced.inner_layers(network) * integers) as exact:
+            self.predict(calibration)
+        if integers:
+            self._autocast = torch.bfloat16 if "bf16" in reduced.precisions(self.device) else None
+            reduced.to_integers(network, exact, self._autocast or torch.float32)
         else:
             self._autocast = reduced.FLOATS[precision]
-            reduced.to_floats(self._network, self._autocast)
+            reduced.to_floats(network, self._autocast)
+        with reduced.calibrating(outputs) as lowered:
+            self.predict(calibration)
+        reduced.correct_outputs(exact, lowered)
         self.precision = precision
         if self.device.type == "cuda":
             self._call = cuda.graphed(self._forward)

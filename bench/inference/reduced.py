@@ -1,6 +1,6 @@
 """Lower precisions, as passes over a tuned network: 16-bit floats, and 8-bit integers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -28,9 +28,28 @@ def inner_layers(network: nn.Module) -> list[Fused]:
     return [layer for layer in network.modules() if isinstance(layer, Fused) and not layer.final]
 
 
+def output_layers(network: nn.Module) -> list[Fused]:
+    """The convolutions that stay in float32."""
+    return [layer for layer in network.modules() if isinstance(layer, Fused) and layer.final]
+
+
+def correct_outputs(exact: dict[Fused, Range], reduced: dict[Fused, Range]) -> None:
+    """Shift each output layer's bias, so that its mean on the calibration images is the exact one.
+
+    Rounding leaves a tiny offset in every cell, which a count adds up thousands of times.
+    """
+    for fused, seen in reduced.items():
+        layer = fused.layer
+        if seen.means and exact[fused].means and layer.bias is not None and layer.groups == 1:
+            gap = torch.stack(exact[fused].means).mean(0) - torch.stack(seen.means).mean(0)
+            layer.bias.data = layer.bias + layer.weight.sum((2, 3)) @ gap
+
+
 def to_floats(network: nn.Module, dtype: torch.dtype) -> None:
     """Compute every convolution but the output layers in a 16-bit type."""
     for fused in inner_layers(network):
+        if fused.beats_16_bits:
+            continue
         fused.to(dtype)
         fused.forget_kernels()
         fused.compute = partial(_in_type, fused, dtype)
@@ -53,7 +72,7 @@ class Range:
         if inputs[0].numel():
             low, high = inputs[0].permute(0, 2, 3, 1).aminmax()
             self.low, self.high = min(self.low, float(low)), max(self.high, float(high))
-            self.means.append(inputs[0][:, :, ::2, ::2].mean((0, 2, 3)))
+            self.means.append(inputs[0].mean((0, 2, 3), dtype=torch.float32))
 
     @property
     def grid(self) -> tuple[float, int]:
@@ -63,9 +82,9 @@ class Range:
 
 
 @contextmanager
-def calibrating(network: nn.Module) -> Iterator[dict[Fused, Range]]:
-    """Record each convolution's inputs while the network runs."""
-    ranges = {fused: Range() for fused in inner_layers(network)}
+def calibrating(layers: Iterable[Fused]) -> Iterator[dict[Fused, Range]]:
+    """Record these convolutions' inputs while the network runs."""
+    ranges = {fused: Range() for fused in layers}
     hooks = [fused.register_forward_pre_hook(seen.observe) for fused, seen in ranges.items()]
     yield ranges
     for hook in hooks:
@@ -78,6 +97,7 @@ def to_integers(network: nn.Module, ranges: dict[Fused, Range], floats: torch.dt
         fused: seen
         for fused, seen in ranges.items()
         if seen.means and fused.layer.in_channels >= 16 and fused.layer.groups == 1
+        if not fused.final
     }
     computations = {}
     for fused, seen in wide.items():
