@@ -33,18 +33,6 @@ def output_layers(network: nn.Module) -> list[Fused]:
     return [layer for layer in network.modules() if isinstance(layer, Fused) and layer.final]
 
 
-def correct_outputs(exact: dict[Fused, Range], reduced: dict[Fused, Range]) -> None:
-    """Shift each output layer's bias, so that its mean on the calibration images is the exact one.
-
-    Rounding leaves a tiny offset in every cell, which a count adds up thousands of times.
-    """
-    for fused, seen in reduced.items():
-        layer = fused.layer
-        if seen.means and exact[fused].means and layer.bias is not None and layer.groups == 1:
-            gap = torch.stack(exact[fused].means).mean(0) - torch.stack(seen.means).mean(0)
-            layer.bias.data = layer.bias + layer.weight.sum((2, 3)) @ gap
-
-
 def to_floats(network: nn.Module, dtype: torch.dtype) -> None:
     """Compute every convolution but the output layers in a 16-bit type."""
     for fused in inner_layers(network):
@@ -89,6 +77,18 @@ def calibrating(layers: Iterable[Fused]) -> Iterator[dict[Fused, Range]]:
     yield ranges
     for hook in hooks:
         hook.remove()
+
+
+def correct_outputs(exact: dict[Fused, Range], reduced: dict[Fused, Range]) -> None:
+    """Shift each output layer's bias, so that its mean on the calibration images is the exact one.
+
+    Rounding leaves a tiny offset in every cell, which a count adds up thousands of times.
+    """
+    for fused, seen in reduced.items():
+        layer = fused.layer
+        if seen.means and exact[fused].means and layer.bias is not None and layer.groups == 1:
+            gap = torch.stack(exact[fused].means).mean(0) - torch.stack(seen.means).mean(0)
+            layer.bias.data = layer.bias + layer.weight.sum((2, 3)) @ gap
 
 
 def to_integers(network: nn.Module, ranges: dict[Fused, Range], floats: torch.dtype) -> None:
