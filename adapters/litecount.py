@@ -1,7 +1,7 @@
 """litecount, bench's own baseline: a pretrained mobile backbone under a light density head."""
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import timm
 import torch
@@ -25,11 +25,12 @@ def _backbone(name: str) -> nn.Module:
     if not timm.is_model(architecture := name.partition(".")[0]):
         raise BenchError(f"timm has no backbone {name!r}. Give a name from timm.list_models().")
     with torch.device("meta"):
-        strides = timm.create_model(architecture, features_only=True).feature_info.reduction()
+        whole: Any = timm.create_model(architecture, features_only=True)
+    strides = whole.feature_info.reduction()
     if not set(_STRIDES) <= set(strides):
         raise BenchError(f"{name} has no features at strides 4, 8 and 16. Give another backbone.")
     indices = [strides.index(stride) for stride in _STRIDES]
-    body = timm.create_model(architecture, features_only=True, out_indices=indices)
+    body: Any = timm.create_model(architecture, features_only=True, out_indices=indices)
     # The EfficientNet and MobileNet families keep their later stages, and would run them.
     last = body.feature_info.module_name()[-1]
     if last.startswith("blocks.") and isinstance(getattr(body, "blocks", None), nn.Sequential):
@@ -78,7 +79,8 @@ class LiteCount(DensityAdapter):
 
     def load_backbone(self) -> str:
         name: str = self.blueprint.architecture["backbone"]
-        tagged = name if "." in name else f"{name}.{timm.get_pretrained_cfg(name).tag}"
+        default = timm.get_pretrained_cfg(name)
+        tagged = name if "." in name or default is None else f"{name}.{default.tag}"
         body = self.network.features.get_submodule("body")
         # Where timm flattens a network to expose its features, dots in the names become `_`.
         state = {key.replace(".", "_"): value for key, value in pretrained_state(tagged).items()}
