@@ -1,5 +1,6 @@
 """Text and tables on standard output, with nothing cut short and nothing read as markup."""
 
+import re
 import shutil
 import sys
 import textwrap
@@ -15,15 +16,12 @@ GAP = "  "
 
 def say(text: str = "", indent: str = "") -> None:
     """Print a paragraph, wrapped between words."""
-    _line(
-        textwrap.fill(
-            visible(text),
-            _width(),
-            subsequent_indent=indent,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
+    # A label such as `error:` stays on the line of a long path that follows it.
+    glued = re.sub(r"^(\w+:) ", "\\1\0", visible(text))
+    rules = textwrap.TextWrapper(
+        _width(), subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
+    _line(rules.fill(glued).replace("\0", " "))
 
 
 def show(sheet: Sheet) -> None:
