@@ -35,7 +35,8 @@ def validate(checkpoint, data, threads):
 
 def timed(*command):
     began = time.perf_counter()
-    subprocess.run([sys.executable, *map(str, command)], check=True, stderr=subprocess.DEVNULL)
+    done = subprocess.run([sys.executable, *map(str, command)], check=True, capture_output=True)
+    print(done.stdout.decode() if command[0] == __file__ else "", end="")
     return time.perf_counter() - began
 
 

@@ -140,7 +140,9 @@ def test_paper_size_loss_falls(model, size, tmp_path):
     crowded = max(frames, key=lambda sample: sample.count)
     patch = max(cut(crowded, (128, 128)), key=lambda sample: sample.count)
     changes = {"steps": 16, "batch_size": 2, "crop": None, "validations": 4, "pretrained": False}
-    recipe = load_recipe("default", model, size, changes | {"scale_jitter": 0, "flip": False})
+    recipe = load_recipe(
+        "default", model, size, changes | {"scale_jitter": 0, "flip": False, "learning_rate": 1e-3}
+    )
     out = tmp_path / "w.safetensors"
     loop.train(TrainingJob(model, size, recipe, "patch", [patch], [patch]), out)
     losses = curve(out, "loss")
