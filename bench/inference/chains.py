@@ -8,18 +8,19 @@ import torch
 from torch import fx, nn
 from torch.nn import functional as F
 
+from bench.inference.activations import LINEAR, RELU, Activation, activation_of
+
 
 @dataclass(eq=False)
 class Chain:
-    """A convolution, then any of BatchNorm, a 2×2 max-pool and a leaky ReLU, unbranched."""
+    """A convolution, then any of BatchNorm, a 2×2 max-pool and an activation, unbranched."""
 
     owner: nn.Module
     name: str
     norm: str | None = None
     pool: str | None = None
-    slope: float | None = None
-    """The activation's slope below zero; 0 for ReLU."""
-    activation: str | None = None
+    activation: Activation = LINEAR
+    activator: str | None = None
     """The module to remove. A ReLU that serves elsewhere too stays, and changes nothing."""
     consumers: list[str] = field(default_factory=list)
     """The convolutions that read the chain's result, if nothing else does."""
@@ -50,6 +51,8 @@ def find_chains(module: nn.Module) -> Iterator[Chain]:
     for node, layer in sole.items():
         if _plain(layer):
             yield _follow(Chain(module, str(node.target)), node, layers, sole)
+    repeated = {str(node.target) for node in layers.keys() - sole if _plain(layers[node])}
+    yield from (Chain(module, name) for name in sorted(repeated))
 
 
 def _plain(layer: nn.Module | None) -> bool:
@@ -67,25 +70,34 @@ def _follow(
     while len(node.users) == 1:
         (user,) = node.users
         name, own = str(user.target), sole.get(user)
-        if _halves(own) and chain.pool is None:
+        if _halves(own) and chain.pool is None and chain.activation.rises:
             chain.pool = name
-        elif _folds(own, chain) and chain.norm is None and chain.slope is None:
-            chain.norm = name
-            if activation := getattr(own, "act", None):  # timm's BatchNormAct2d
-                chain.slope = 0.0 if type(activation) is nn.ReLU else None
-                return chain
-        elif chain.slope is not None:
+        elif type(layers.get(user)) is nn.Identity:
+            pass
+        elif chain.activation != LINEAR:
             break
+        elif _folds(own, chain) and chain.norm is None:
+            chain.norm = name
+            # timm's BatchNormAct2d holds its activation.
+            if (inner := getattr(own, "act", None)) and not _activate(chain, inner, None):
+                return chain
         elif type(layers.get(user)) is nn.ReLU or user.target in (F.relu, torch.relu):
-            chain.slope, chain.activation = 0.0, name if own else None
-        elif type(own) is nn.LeakyReLU and 0 <= own.negative_slope <= 1:
-            chain.slope, chain.activation = own.negative_slope, name
-        else:
+            chain.activation, chain.activator = RELU, name if own else None
+        elif not _activate(chain, own, name):
             break
         node = user
     if all(_plain(sole.get(user)) for user in node.users):
         chain.consumers = [str(user.target) for user in node.users]
     return chain
+
+
+def _activate(chain: Chain, layer: nn.Module | None, name: str | None) -> bool:
+    """Add an activation layer to the chain, if it can be."""
+    activation = activation_of(layer)
+    if activation is None or (chain.pool and not activation.rises):
+        return False
+    chain.activation, chain.activator = activation, name
+    return True
 
 
 def _halves(layer: nn.Module | None) -> bool:

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from bench.inference import winograd
+from bench.inference.activations import Activation
 
 ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 
@@ -17,9 +17,9 @@ ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64
 class Fused(nn.Module):
     """Stands in for a chain. Lower precisions replace its `compute`."""
 
-    def __init__(self, layer: nn.Conv2d, slope: float | None, pool: bool, final: bool) -> None:
+    def __init__(self, layer: nn.Conv2d, activation: Activation, pool: bool, final: bool) -> None:
         super().__init__()
-        self.layer, self.slope, self.pool = layer, slope, pool
+        self.layer, self.activation, self.pool = layer, activation, pool
         self.final = final
         """True without a norm or an activation: an output layer, which keeps its precision."""
         self.consumers: tuple[Fused, ...] = ()
@@ -27,7 +27,8 @@ class Fused(nn.Module):
         self._kernels = lru_cache(maxsize=2)(self._pack)
         self._winograd = None
         if ONEDNN and layer.weight.device.type == "cpu" and winograd.fits(layer):
-            self._winograd = winograd.Winograd(layer, slope, pool and layer.dilation == (1, 1))
+            pools = pool and layer.dilation == (1, 1)
+            self._winograd = winograd.Winograd(layer, activation.slope, pools)
 
     @property
     def beats_16_bits(self) -> bool:
@@ -42,7 +43,8 @@ class Fused(nn.Module):
         features = features.float()
         if self._winograd and winograd.pays(self.layer, features.shape):
             result = self._winograd(features)
-            return result if self._winograd.pools else self.pooled(result)
+            result = result if self._winograd.pools else self.pooled(result)
+            return self.activation.apply_(result) if self.activation.slope is None else result
         return self.direct(features)
 
     def direct(self, features: Tensor) -> Tensor:
@@ -50,20 +52,25 @@ class Fused(nn.Module):
         layer = self.layer
         # With few channels, oneDNN takes a slow path for the layout that its fused call picks.
         if not ONEDNN or features.device.type != "cpu" or layer.in_channels < 16:
-            result = self.pooled(layer(features))
-            return result if self.slope is None else self._activated(result)
+            return self.activation.apply_(self.pooled(layer(features)))
         features = features.contiguous(memory_format=torch.channels_last)
         kernels = self._kernels(features.shape[2:], min(len(features), 64))
         return self.pooled(
             torch.ops.mkldnn._convolution_pointwise(
-                features, kernels, layer.bias, *self._geometry(), *self.post_operation(), ""
+                features, kernels, layer.bias, *self._geometry(), *self.activation, ""
             )
         )
 
-    def forget_kernels(self) -> None:
-        """Drop what was derived from the layer's weights, after those have changed."""
+    def forget_layouts(self) -> None:
+        """Free the kernels that were laid out for the inputs so far."""
         self._kernels.cache_clear()
+
+    def lower(self, dtype: torch.dtype) -> None:
+        """Compute in a 16-bit type from now on."""
+        self.to(dtype)
+        self.forget_layouts()
         self._winograd = None
+        self.compute = lambda features: self.direct(features.to(dtype))
 
     def pooled(self, features: Tensor) -> Tensor:
         """The features after the chain's max-pool, if it has one."""
@@ -73,15 +80,6 @@ class Fused(nn.Module):
         height, width = (side // 2 * 2 for side in features.shape[2:])
         rows = torch.maximum(features[:, :, 0:height:2], features[:, :, 1:height:2])
         return torch.maximum(rows[..., 0:width:2], rows[..., 1:width:2])
-
-    def post_operation(self) -> tuple[str, list[float]]:
-        """The activation as oneDNN names it."""
-        if self.slope is None:
-            return "none", []
-        return ("leaky_relu", [self.slope]) if self.slope else ("relu", [])
-
-    def _activated(self, features: Tensor) -> Tensor:
-        return F.leaky_relu_(features, self.slope) if self.slope else features.relu_()
 
     def _geometry(self) -> tuple[Any, ...]:
         return self.layer.padding, self.layer.stride, self.layer.dilation, self.layer.groups

@@ -1,4 +1,4 @@
-"""Sixteen float32 channels as one value in Numba kernels.
+"""What Numba kernels are made of, above all sixteen float32 channels as one value.
 
 LLVM will not vectorise a loop over dozens of pointers that might alias, as a Winograd transform
 has, so the kernels name their vectors themselves. It maps them to whatever SIMD the CPU offers.
@@ -8,12 +8,26 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numba
+import torch
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+_Compiler = Callable[[Callable[..., Any]], Callable[..., Any]]
+inline: _Compiler = njit(forceinline=True)
+kernel: _Compiler = njit(parallel=True, nogil=True, cache=True)
+
+
+def follow_torch_threads() -> None:
+    """Run the kernels on as many threads as torch uses."""
+    threads = torch.get_num_threads()
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    if torch.get_num_threads() != threads:  # Numba's start-up resets the OpenMP pool they share.
+        torch.set_num_threads(threads)
 
 
 class _Lanes(types.Type):  # type: ignore[misc]  # Numba has no types.

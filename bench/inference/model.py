@@ -117,8 +117,10 @@ class Model(Predictor):
         with reduced.calibrating(outputs + reduced.inner_layers(network) * integers) as exact:
             self.predict(calibration)
         if integers:
+            from bench.inference.integers import to_integers
+
             self._autocast = torch.bfloat16 if "bf16" in reduced.precisions(self.device) else None
-            reduced.to_integers(network, exact, self._autocast or torch.float32)
+            to_integers(network, exact, self._autocast or torch.float32)
         else:
             self._autocast = reduced.FLOATS[precision]
             reduced.to_floats(network, self._autocast)

@@ -1,12 +1,14 @@
 """Exact speed-ups, as passes over any adapter's network."""
 
 import copy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 from torch.utils._pytree import tree_leaves
 
+from bench.inference.activations import LINEAR, activation_of
 from bench.inference.chains import Chain, find_chains
 from bench.inference.convolution import Fused
 
@@ -17,16 +19,37 @@ def tuned(network: nn.Module, probe: Tensor) -> nn.Module:
     A trace can misread a network, so the copy must agree with the original on the probe, a small
     input; if it does not, only the memory layout is changed.
     """
-    plain = channels_last(copy.deepcopy(network).eval().requires_grad_(False).to(probe.device))
+    plain = _twin(network).to(probe.device)
     expected = _outputs(plain, probe)
+    _unshare_activations(plain)
     chains = list(find_chains(plain))
     fused = {(chain.owner, chain.name): _fuse(chain) for chain in chains}
     for chain in chains:
         consumers = tuple(fused[chain.owner, name] for name in chain.consumers)
         fused[chain.owner, chain.name].consumers = consumers
-    if expected is None or _agree(expected, _outputs(plain, probe)):
-        return plain
-    return channels_last(copy.deepcopy(network).eval().to(probe.device))
+    channels_last(plain)
+    if expected is not None and not _agree(expected, _outputs(plain, probe)):
+        return channels_last(_twin(network).to(probe.device))
+    for one in fused.values():
+        one.forget_layouts()
+    return plain
+
+
+def _twin(network: nn.Module) -> nn.Module:
+    """A copy for inference that shares the weights' memory: passes replace, and never overwrite."""
+    shared: dict[int, Any] = {
+        id(weights): nn.Parameter(weights.data, requires_grad=False)
+        for weights in network.parameters()
+    }
+    return copy.deepcopy(network, shared).eval()
+
+
+def _unshare_activations(network: nn.Module) -> None:
+    """Ultralytics uses one activation module in every block; a chain can take only its own."""
+    for owner in list(network.modules()):
+        for name, layer in list(owner.named_children()):
+            if activation_of(layer):
+                setattr(owner, name, copy.copy(layer))
 
 
 def channels_last(network: nn.Module) -> nn.Module:
@@ -42,18 +65,18 @@ def _fuse(chain: Chain) -> Fused:
     owner = chain.owner
     layer = owner.get_submodule(chain.name)
     assert isinstance(layer, nn.Conv2d)
-    for name in (chain.pool, chain.activation):
+    for name in (chain.pool, chain.activator):
         if name:
             owner.set_submodule(name, nn.Identity())
     if chain.norm:
         norm = owner.get_submodule(chain.norm)
         assert isinstance(norm, nn.BatchNorm2d)
         layer = fuse_conv_bn_eval(layer, norm)
-        rest = getattr(norm, "act", None) if chain.slope is None else None
+        rest = getattr(norm, "act", None) if chain.activation == LINEAR else None
         owner.set_submodule(chain.norm, rest or nn.Identity())
-    final = chain.norm is None and chain.slope is None and layer.out_channels < 64
-    fused = Fused(layer, chain.slope, chain.pool is not None, final)
-    owner.set_submodule(chain.name, channels_last(fused))
+    final = chain.norm is None and chain.activation == LINEAR and layer.out_channels < 64
+    fused = Fused(layer, chain.activation, chain.pool is not None, final)
+    owner.set_submodule(chain.name, fused)
     return fused
 
 

@@ -1,9 +1,7 @@
-"""Lower precisions, as passes over a tuned network: 16-bit floats, and 8-bit integers."""
+"""Lower precisions for a tuned network: which there are, calibration, and 16-bit floats."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import lru_cache, partial
 
 import torch
 from torch import Tensor, nn
@@ -36,37 +34,29 @@ def output_layers(network: nn.Module) -> list[Fused]:
 def to_floats(network: nn.Module, dtype: torch.dtype) -> None:
     """Compute every convolution but the output layers in a 16-bit type."""
     for fused in inner_layers(network):
-        if fused.beats_16_bits:
-            continue
-        fused.to(dtype)
-        fused.forget_kernels()
-        fused.compute = partial(_in_type, fused, dtype)
+        if not fused.beats_16_bits:
+            fused.lower(dtype)
 
 
-def _in_type(fused: Fused, dtype: torch.dtype, features: Tensor) -> Tensor:
-    return fused.direct(features.to(dtype))
-
-
-@dataclass
 class Range:
-    """What a convolution was fed during calibration."""
+    """What a convolution was fed during calibration, channel by channel."""
 
-    low: float = 0.0
-    high: float = 1e-6
-    means: list[Tensor] = field(default_factory=list)
+    def __init__(self) -> None:
+        self.low = self.high = self._sum = torch.zeros(())
+        self.cells = 0
 
     def observe(self, _: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         """Take in one input, as a forward pre-hook."""
         if inputs[0].numel():
-            low, high = inputs[0].permute(0, 2, 3, 1).aminmax()
-            self.low, self.high = min(self.low, float(low)), max(self.high, float(high))
-            self.means.append(inputs[0].mean((0, 2, 3), dtype=torch.float32))
+            cells = inputs[0].permute(0, 2, 3, 1).flatten(0, 2)
+            self.low, self.high = cells.amin(0).minimum(self.low), cells.amax(0).maximum(self.high)
+            self._sum = self._sum + cells.sum(0, dtype=torch.float32)
+            self.cells += len(cells)
 
     @property
-    def grid(self) -> tuple[float, int]:
-        """The step between the 256 levels, and the level that stands for zero."""
-        step = (self.high - self.low) / 255
-        return step, round(-self.low / step)
+    def mean(self) -> Tensor:
+        """Over all cells."""
+        return self._sum / self.cells
 
 
 @contextmanager
@@ -86,61 +76,6 @@ def correct_outputs(exact: dict[Fused, Range], reduced: dict[Fused, Range]) -> N
     """
     for fused, seen in reduced.items():
         layer = fused.layer
-        if seen.means and exact[fused].means and layer.bias is not None and layer.groups == 1:
-            gap = torch.stack(exact[fused].means).mean(0) - torch.stack(seen.means).mean(0)
+        if seen.cells and exact[fused].cells and layer.bias is not None and layer.groups == 1:
+            gap = exact[fused].mean - seen.mean
             layer.bias.data = layer.bias + layer.weight.sum((2, 3)) @ gap
-
-
-def to_integers(network: nn.Module, ranges: dict[Fused, Range], floats: torch.dtype) -> None:
-    """Compute the wide convolutions in 8 bits, and pass `floats` between the other operations."""
-    wide = {
-        fused: seen
-        for fused, seen in ranges.items()
-        if seen.means and fused.layer.in_channels >= 16 and fused.layer.groups == 1
-        if not fused.final
-    }
-    computations = {}
-    for fused, seen in wide.items():
-        # A result that only other integer convolutions read never leaves 8 bits.
-        stays = fused.consumers and not fused.slope and wide.keys() >= set(fused.consumers)
-        computations[fused] = _integer(fused, seen, wide[fused.consumers[0]] if stays else floats)
-    to_floats(network, floats)
-    for fused, compute in computations.items():
-        fused.compute = compute
-
-
-def _integer(fused: Fused, seen: Range, output: Range | torch.dtype) -> Callable[[Tensor], Tensor]:
-    from bench.inference.transforms import quantised
-
-    layer = fused.layer
-    steps = layer.weight.abs().amax((1, 2, 3)).clamp_min(1e-12) / 127
-    levels = (layer.weight / steps[:, None, None, None]).round()
-    # Rounding the kernels shifts each channel's mean, and a density map sums any shift.
-    lost = (layer.weight - levels * steps[:, None, None, None]).sum((2, 3))
-    bias = lost @ torch.stack(seen.means).mean(0) + (0 if layer.bias is None else layer.bias)
-    kernels, zeros = levels.to(torch.int8).contiguous(), torch.zeros(len(steps), dtype=torch.long)
-    geometry = (layer.stride, layer.padding, layer.dilation, 1)
-    target = (*output.grid, None) if isinstance(output, Range) else (1.0, 0, output)
-    # PyTorch's integer convolution fuses no leaky ReLU, so that is applied to its floats.
-    operation = "relu" if fused.slope == 0 else "none"
-
-    @lru_cache(maxsize=2)
-    def packed(shape: torch.Size) -> Tensor:
-        result: Tensor = torch.ops.onednn.qconv_prepack(
-            kernels, steps, *seen.grid, *geometry, shape
-        )
-        return result
-
-    def compute(features: Tensor) -> Tensor:
-        if not len(features):
-            return fused.direct(features.to(layer.weight.dtype))
-        if features.dtype != torch.uint8:
-            features = quantised(features, *seen.grid)
-        weights = packed(torch.Size([min(len(features), 64), *features.shape[1:]])), steps, zeros
-        result = torch.ops.onednn.qconv_pointwise(
-            features, *seen.grid, *weights, bias, *geometry, *target, operation, [], ""
-        )
-        result = fused.pooled(result)
-        return torch.nn.functional.leaky_relu_(result, fused.slope) if fused.slope else result
-
-    return compute

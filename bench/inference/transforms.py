@@ -4,43 +4,27 @@ They are Bᵀ·d·B and Aᵀ·m·A of Lavin and Gray (2016), at the points 0, ±
 is an image, and the row and column of the first of a tile's 4×4 outputs, which lie `step` apart.
 """
 
-from collections.abc import Callable
 from typing import Any
 
-import numba
-import numpy as np
-import torch
-from numba import njit, prange
+from numba import prange
 
-from bench.inference.lanes import LANES, larger, load, splat, store
-
-_Compiler = Callable[[Callable[..., Any]], Callable[..., Any]]
-_inline: _Compiler = njit(forceinline=True)
-_kernel: _Compiler = njit(parallel=True, nogil=True, cache=True)
+from bench.inference.lanes import LANES, inline, kernel, larger, load, splat, store
 
 
-def follow_torch_threads() -> None:
-    """Run the kernels on as many threads as torch uses."""
-    threads = torch.get_num_threads()
-    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
-    if torch.get_num_threads() != threads:  # Numba's start-up resets the OpenMP pool they share.
-        torch.set_num_threads(threads)
-
-
-@_inline
+@inline
 def _bt(d0: Any, d1: Any, d2: Any, d3: Any, d4: Any, d5: Any) -> Any:
     two, four = splat(2), splat(4)
     a, b, c, d = d4 - four * d2, d3 - four * d1, d4 - d2, d3 - d1
     return four * (d0 - d2) + c, a + b, a - b, c + two * d, c - two * d, d5 - d3 - four * d
 
 
-@_inline
+@inline
 def _at(m0: Any, m1: Any, m2: Any, m3: Any, m4: Any, m5: Any) -> Any:
     a, b, c, d = m1 + m2, m1 - m2, m3 + m4, m3 - m4
     return m0 + a + c, b + splat(2) * d, a + splat(4) * c, b + splat(8) * d + m5
 
 
-@_inline
+@inline
 def _pixel(image: Any, shape: Any, n: int, y: int, x: int, channel: int) -> Any:
     height, width, channels = shape
     if 0 <= y < height and 0 <= x < width:
@@ -48,7 +32,7 @@ def _pixel(image: Any, shape: Any, n: int, y: int, x: int, channel: int) -> Any:
     return splat(0)
 
 
-@_inline
+@inline
 def _input_row(image: Any, shape: Any, n: int, y: int, x: int, step: int, c: int) -> Any:
     return _bt(
         _pixel(image, shape, n, y, x - step, c),
@@ -60,7 +44,7 @@ def _input_row(image: Any, shape: Any, n: int, y: int, x: int, step: int, c: int
     )
 
 
-@_kernel
+@kernel
 def spread(image: Any, shape: Any, tiles: Any, step: int, spectra: Any) -> None:
     """Write each tile's 6×6 inputs, transformed, to `spectra`: tiles × 36 × channels."""
     channels = shape[2]
@@ -79,7 +63,7 @@ def spread(image: Any, shape: Any, tiles: Any, step: int, spectra: Any) -> None:
                     store(spectra, (tile * 36 + 6 * j + i) * channels + c, column[i])
 
 
-@_inline
+@inline
 def _output_column(products: Any, start: int, gap: int) -> Any:
     return _at(
         load(products, start),
@@ -91,7 +75,7 @@ def _output_column(products: Any, start: int, gap: int) -> Any:
     )
 
 
-@_inline
+@inline
 def _put(image: Any, shape: Any, n: int, y: int, x: int, c: int, value: Any, slope: float) -> None:
     height, width, channels = shape
     if y < height and x < width:
@@ -99,7 +83,7 @@ def _put(image: Any, shape: Any, n: int, y: int, x: int, c: int, value: Any, slo
         store(image, at, larger(value, value * splat(slope)))
 
 
-@_kernel
+@kernel
 def gather(
     products: Any,
     tiles: Any,
@@ -134,20 +118,3 @@ def gather(
                         row, column = y + i * step, x + j * step
                         _put(image, shape, n, row, column, c, top[j] + b, slope)
                         _put(image, shape, n, row + step, column, c, low[j] + b, slope)
-
-
-@_kernel
-def _round_bfloat16(bits: Any, inverse: Any, zero: Any, levels: Any) -> None:
-    for i in prange(len(bits)):
-        value = np.uint32(np.uint32(bits[i]) << 16).view(np.float32) * inverse + zero
-        levels[i] = np.uint8(min(max(value, np.float32(0)), np.float32(255)))
-
-
-def quantised(features: torch.Tensor, step: float, zero: int) -> torch.Tensor:
-    """Features as the nearest of 256 levels, in one pass where torch would take four."""
-    follow_torch_threads()
-    source = features.permute(0, 2, 3, 1).to(torch.bfloat16).contiguous()
-    levels = torch.empty(source.shape, dtype=torch.uint8)
-    bits, flat = source.view(torch.uint16).view(-1).numpy(), levels.view(-1).numpy()
-    _round_bfloat16(bits, np.float32(1 / step), np.float32(zero + 0.5), flat)
-    return levels.permute(0, 3, 1, 2)

@@ -79,7 +79,8 @@ class Winograd:
         return packed
 
     def __call__(self, features: Tensor) -> Tensor:
-        from bench.inference.transforms import follow_torch_threads, gather, spread
+        from bench.inference.lanes import follow_torch_threads
+        from bench.inference.transforms import gather, spread
 
         follow_torch_threads()
         images, channels, height, width = features.shape

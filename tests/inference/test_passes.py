@@ -9,6 +9,7 @@ from torch.nn import functional as F
 
 import bench
 from bench.inference import winograd
+from bench.inference.activations import RELU
 from bench.inference.convolution import ONEDNN, Fused
 from bench.inference.model import Model, true_float32
 from bench.inference.passes import tuned
@@ -62,6 +63,39 @@ def test_fusing_changes_no_answer_and_not_the_original(scale, left):
     assert len(norms(network)) == 4
 
 
+class Block(nn.Module):
+    """As in Ultralytics, whose blocks all hold the same activation module."""
+
+    def __init__(self, activation, pool_first):
+        super().__init__()
+        self.conv, self.act, self.pool = (
+            nn.Conv2d(64, 64, 3, padding=1),
+            activation,
+            nn.MaxPool2d(2),
+        )
+        self.pool_first = pool_first
+
+    def forward(self, x):
+        x = self.conv(x)
+        return self.act(self.pool(x)) if self.pool_first else self.pool(self.act(x))
+
+
+@pytest.mark.parametrize("kind", [nn.ReLU, nn.ReLU6, nn.LeakyReLU, nn.SiLU, nn.Hardswish])
+@pytest.mark.parametrize("side", [12, 208])
+def test_activations_are_fused_in_their_own_order(kind, side):
+    torch.manual_seed(0)
+    activation, images = kind(), torch.randn(1, 64, side, side) * 8
+    network = nn.Sequential(Block(activation, False), Block(activation, True))
+    before = {key: value.clone() for key, value in network.state_dict().items()}
+    fast = tuned(network, images[..., :8, :8])
+    torch.testing.assert_close(fast(images), network(images), atol=1e-3, rtol=0)
+    rises = kind not in (nn.SiLU, nn.Hardswish)
+    assert [type(block.act) for block in fast] == [nn.Identity, nn.Identity if rises else kind]
+    assert [block.conv.pool for block in fast] == [rises, True]
+    torch.testing.assert_close(network.state_dict(), before, atol=0, rtol=0)
+    assert all(weights.requires_grad for weights in network.parameters())
+
+
 def test_a_network_that_misleads_the_trace_is_left_alone():
     network, images = Deceptive(), torch.randn(2, 4, 5, 5) + 3
     network(images)
@@ -91,7 +125,7 @@ def test_winograd_is_chosen_by_shape(monkeypatch):
     monkeypatch.setattr(
         winograd.Winograd, "__call__", lambda s, x: calls.append(1) or original(s, x)
     )
-    fused = Fused(nn.Conv2d(256, 256, 3, padding=1).requires_grad_(False), 0.0, True, False)
+    fused = Fused(nn.Conv2d(256, 256, 3, padding=1).requires_grad_(False), RELU, True, False)
     for side, expected in ((16, []), (64, [1])):
         features = torch.randn(1, 256, side, side)
         torch.testing.assert_close(fused(features), fused.direct(features), atol=1e-4, rtol=0)

@@ -1,0 +1,61 @@
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+from torch.nn import functional as F
+
+from bench.inference import integers, reduced
+from bench.inference.integers import Grid, rounded
+from bench.inference.passes import tuned
+
+vnni = pytest.mark.skipif(
+    "int8" not in reduced.precisions(torch.device("cpu")), reason="this CPU has no VNNI"
+)
+
+
+@given(st.integers(0, 99), st.sampled_from([(1, 1), (3, 3), (1, 7), (9, 9)]))
+def test_rounding_keeps_each_kernels_sum_and_moves_no_tap_a_whole_level(seed, taps):
+    torch.manual_seed(seed)
+    kernels = (torch.randn(5, 4, *taps) * 80).clamp(-127, 127)
+    gaps = rounded(kernels.to(memory_format=torch.channels_last)) - kernels
+    assert gaps.sum((2, 3)).abs().max() <= 0.501
+    assert gaps.abs().max() < 1
+
+
+@given(st.integers(0, 99), st.sampled_from([0.0, 0.1, 1.0]))
+def test_levels_are_the_nearest_and_cover_what_was_seen(seed, slope):
+    torch.manual_seed(seed)
+    features = (torch.randn(2, 19, 5, 7) * torch.rand(19, 1, 1) * 9).bfloat16().float()
+    activated, seen = F.leaky_relu(features, slope), reduced.Range()
+    seen.observe(None, (activated,))
+    grid = Grid.over(seen)
+    steps = grid.steps[:, None, None]
+    restored = (grid.levels(features, slope).float() - grid.zero) * steps
+    assert ((restored - activated).abs() <= 0.501 * steps).all()
+    assert grid.levels(features.abs() * 1e6 + 1e6).unique().tolist() == [255]
+
+
+@vnni
+@pytest.mark.parametrize("kind", [nn.Identity, nn.ReLU, nn.ReLU6, nn.LeakyReLU, nn.SiLU])
+def test_a_faint_channel_survives_beside_a_strong_one(kind, monkeypatch):
+    torch.manual_seed(0)
+    first, second = nn.Conv2d(32, 64, 3, padding=1), nn.Conv2d(64, 64, 3, padding=2, dilation=2)
+    with torch.no_grad():
+        first.weight[1:] /= 50
+        first.bias[1:] /= 50
+        second.weight[:, 1:] *= 50
+    network, images = nn.Sequential(first, kind(), second), torch.randn(2, 32, 24, 24)
+
+    def error():
+        fast = tuned(network, images)
+        with reduced.calibrating(reduced.inner_layers(fast)) as ranges:
+            expected = fast(images)
+        integers.to_integers(fast, ranges, torch.float32)
+        assert fast[0](images).dtype == torch.uint8
+        assert fast(images[:0]).shape == (0, 64, 24, 24)
+        return (fast(images) - expected).norm() / expected.norm()
+
+    own = error()
+    monkeypatch.setattr(integers, "_OWN_RANGE", 0)
+    assert 0 < own < min(0.15, error() / 2)
