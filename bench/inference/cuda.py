@@ -12,12 +12,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bench.data.images import ImageFile, opened
+from bench.data.images import ImageFile, header, opened
 from bench.inference.inputs import ImageLike
 from bench.inference.tiling import Canvas, lay_out
 from bench.models.blueprint import Preprocessing
 
-_ORIENTATION = 0x0112
 _DECODER = threading.Lock()
 _MOST_GRAPHS = 4
 
@@ -50,7 +49,7 @@ def decoded_on(
     if not isinstance(image, ImageFile) or image != ImageFile(image.path) or resized:
         return None
     with opened(image.path) as file:
-        if (file.format, file.mode, file.getexif().get(_ORIENTATION, 1)) != ("JPEG", "RGB", 1):
+        if (file.format, file.mode, header(image.path)[1]) != ("JPEG", "RGB", 1):
             return None
     mode = ImageReadMode.RGB if preprocessing.colour == "rgb" else ImageReadMode.GRAY
     # The decoder writes from a stream of its own, so its output must not be memory that the
@@ -105,6 +104,7 @@ def _captured(forward: Callable[[Tensor], Any], static: Tensor) -> Callable[[Ten
 
 def _synchronises(forward: Callable[[Tensor], Any], inputs: Tensor) -> bool:
     """Whether the network waits for a value from the card, judged by the operations it calls."""
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # Or the profiler logs its start and stop.
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         forward(inputs)
     waiting = {"aten::_local_scalar_dense", "aten::nonzero", "aten::lift_fresh", "torchvision::nms"}
