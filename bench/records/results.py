@@ -278,6 +278,8 @@ class Results(Record):
     data: DataInfo
     settings: Scoring
     warnings: list[str] = []
+    notes: list[str] = []
+    """How other tools' predictions were read, such as which classes are people."""
     models: dict[str, ModelResult]
     comparisons: list[Comparison] = []
     studies: dict[str, Study] = {}

@@ -121,6 +121,7 @@ def _provenance(results: Results) -> Section:
         "Hardware": ", ".join(filter(None, (origin.device, origin.machine))),
         "Data fingerprint": data.fingerprint,
         "Labels": " ".join(data.notes),
+        "Predictions": " ".join(results.notes),
         "Density levels begin at C": ", ".join(f"{cut:.4e}" for cut in data.density_cuts),
         "People near an ignore region": f"{data.near_ignore:,}" if data.near_ignore else "",
         "Scoring": ", ".join(

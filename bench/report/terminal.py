@@ -28,7 +28,9 @@ def print_results(results: Results) -> None:
         f"{model.status}: {name}: {model.reason or 'no reason recorded'}"
         for name, model in results.models.items()
         if model.status != "ok"
-    ] + [f"warning: {warning}" for warning in results.warnings]
+    ]
+    notes += [f"note: {note}" for note in results.notes]
+    notes += [f"warning: {warning}" for warning in results.warnings]
     if notes:
         say()
     for note in notes:

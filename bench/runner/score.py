@@ -59,7 +59,7 @@ def score(
         raise BenchError(f"{data}: its labels do not count people. Give labels that do.")
     images = Images(parts.scored, parts.name, dataset.splits)
     entries: dict[str, Entry] = {}
-    warnings = []
+    warnings, notes = [], []
     for name, (chosen, path) in files.items():
         request = Request(
             path, dataset, images, people or (), classes[name], pair_by, settings.score_threshold
@@ -73,7 +73,8 @@ def score(
                 raise BenchError(f"{path}: a model is named {label} already. Write NAME={path}.")
             oracle = model.endswith(f"+{TRUTH}")
             entries[label] = Entry(predicted, role="oracle" if oracle else "model")
-        warnings += [f"{name}: {note}" for note in request.notes]
+        warnings += [f"{name}: {note}" for note in request.notes.concerns]
+        notes += [f"{name}: {note}" for note in dict.fromkeys(request.notes.facts)]
     warnings += leaks(parts.read_train(), parts.scored)
     options: dict[str, Sequence[object]] = {
         "predictions": [f"{chosen}={path}" if chosen else path for chosen, path in given],
@@ -96,6 +97,7 @@ def score(
         warnings=warnings,
         folder=folder,
     )
+    results.notes = notes
     if any(results.models[name].status == "ok" for name in entries):
         results.studies["congestion"] = congestion_study(results, None)
     return finish(results, folder)

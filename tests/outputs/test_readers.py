@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bench.data.sample import Notes
 from bench.errors import BenchError
 
 PERSON_FIRST = {"0": "person", "1": "other", "2": "other", "3": "ignore"}
@@ -115,10 +116,10 @@ def test_yolo_numbers_visdrones_classes_without_its_ignored_regions(read, tmp_pa
     first = read(tmp_path, classes=classes, format="visdrone")[0]
     assert first.scores == pytest.approx([0.9, 0.8])
     assert first.boxes[0] == pytest.approx([45, 20, 55, 30])
-    notes = []
+    notes = Notes()
     unsized = read(tmp_path, classes=classes, format="visdrone", size=None, notes=notes)
     assert (counts(unsized), unsized[0].boxes) == ([2, 0, 0], None)
-    assert "need the images' sizes" in notes[-1]
+    assert "need the images' sizes" in notes.concerns[-1]
 
 
 def test_points_under_the_threshold_and_empty_rows_are_nobody(read):

@@ -11,6 +11,7 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from bench.errors import BenchError
+from bench.report.terminal import print_results
 from bench.runner.score import score
 
 write_case = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/crowded_case.py"))[
@@ -107,6 +108,19 @@ def test_files_of_one_name_are_told_apart_by_folder(dots, perfect, tmp_path):
     assert any("lr=0.2: no prediction has the class 5" in line for line in results.warnings)
     with pytest.raises(BenchError, match="Two predictions are named a"):
         score(dots, [f"a={path}" for path in paths])
+
+
+def test_the_choice_of_class_is_a_note_and_no_warning(dots, tmp_path, capsys):
+    rows = [{"image_id": 1, "category_id": c, "bbox": [2, 1, 4, 6], "score": 0.1} for c in (3, 7)]
+    (tmp_path / "mine.json").write_text(json.dumps(rows))
+    given = {"person_classes": [7], "pair_by": "id", "out": tmp_path / "run"}
+    run = score(dots, tmp_path / "mine.json", **given)
+    note = "mine: classes counted as people: 7 (it has 3, 7)."
+    assert run.results.notes == [note]
+    assert not any(line.startswith("mine") for line in run.results.warnings)
+    assert run.report.read_text("utf-8").partition('id="provenance"')[2].count(note) == 1
+    print_results(run.results)
+    assert f"note: {note}" in capsys.readouterr().out
 
 
 def test_600_people_against_themselves_with_string_ids(tmp_path):

@@ -31,7 +31,7 @@ def person_classes(
     else:
         chosen = _by_number(found, numberings, request)
     if not chosen:
-        request.notes.append(
+        request.notes.concerns.append(
             f"no prediction has the class {listed(wanted)}, so it finds nobody; "
             f"its classes are {listed(present, 20)}."
         )
@@ -39,7 +39,8 @@ def person_classes(
         own = {id for id, role in request.dataset.class_ids.items() if role == "person"}
         if chosen != set(found) or not chosen <= own:
             people = listed(sorted(chosen, key=natural), 20)
-            request.notes.append(f"of its classes ({listed(present, 20)}), people are {people}.")
+            among = "" if chosen == set(found) else f" (it has {listed(present, 20)})"
+            request.notes.facts.append(f"classes counted as people: {people}{among}.")
     return chosen
 
 

@@ -25,7 +25,9 @@ def read(request: Request, files: Sequence[Path]) -> Predictions:
     strides = {sample: _stride(path, sample.size) for sample, path in paths.items()}
     placeless = any(sample.size is None for sample in paths)
     if placeless:
-        request.notes.append("only its counts are scored: its maps need the images' sizes.")
+        request.notes.concerns.append(
+            "only its counts are scored: its maps need the images' sizes."
+        )
 
     def predictions(sample: Sample) -> Prediction:
         with np.errstate(over="ignore"):

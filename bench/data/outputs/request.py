@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench.data.outputs.pairing import Images, Paired
-from bench.data.sample import Dataset, Sample
+from bench.data.sample import Dataset, Notes, Sample
 from bench.errors import BenchError, listed
 from bench.records.prediction import COUNT_THRESHOLD, Prediction
 
@@ -26,7 +26,7 @@ class Request:
     """The classes that are people among the predictions, if the user says."""
     pair_by: str | None = None
     threshold: float = COUNT_THRESHOLD
-    notes: list[str] = field(default_factory=list)
+    notes: Notes = field(default_factory=Notes)
     """What a reader of the results should know about how the predictions were read."""
 
     def pair_files(self, files: Sequence[Path]) -> tuple[Paired, list[str]]:
