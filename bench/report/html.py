@@ -23,7 +23,7 @@ def write_report(folders: Sequence[Path], out: Path | None = None) -> Path:
     runs = _read(folders)
     file, results = runs[-1]
     out = Path(out) if out else file.with_name("report.html")
-    check_outputs([out], [path for path, _ in runs])
+    check_outputs([out], [p for path, _ in runs for p in (path, path.with_name("per_image.csv"))])
     styles = model_styles([run for _, run in runs])
     page = render(
         "report.html", sections(runs, styles), styles, results=results, answer=findings(results)

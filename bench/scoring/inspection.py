@@ -82,6 +82,8 @@ def inspect(dataset: Dataset, sheet: Path | None = None) -> Inspection:
         found.warnings += _warnings(name, samples)
     for first, second in combinations(splits, 2):
         found.warnings += checks.leaks(splits[first], splits[second], (first, second))
+    if sheet and sheet.exists() and _holds(splits, sheet):
+        raise BenchError(f"{sheet}: is a picture of this dataset. Give --sheet another name.")
     if sheet and (picture := contact_sheet(splits, found.errors)):
         try:
             with atomic_path(sheet) as scratch:
@@ -93,6 +95,11 @@ def inspect(dataset: Dataset, sheet: Path | None = None) -> Inspection:
     found.warnings += dataset.notes.concerns
     found.errors = list(dict.fromkeys(found.errors))
     return found
+
+
+def _holds(splits: Mapping[str, Sequence[Sample]], file: Path) -> bool:
+    pictures = (p for samples in splits.values() for s in samples for p in (s.image, s.mask) if p)
+    return any(picture.path.exists() and picture.path.samefile(file) for picture in pictures)
 
 
 def _out_of_frame(sample: Sample) -> int:

@@ -101,6 +101,15 @@ def test_check_warns_of_a_leak_and_exits_0(cli, boxes, tmp_path):
         assert sheet.width > 64
 
 
+def test_the_contact_sheet_replaces_itself_but_no_image_of_the_dataset(cli, boxes):
+    image = boxes / "test/=a.jpg"
+    before = image.read_bytes()
+    done = cli("data", "check", boxes, "--sheet", image)
+    assert done.returncode == 2 and "is a picture of this dataset" in done.stderr
+    assert image.read_bytes() == before
+    assert [cli("data", "check", boxes).returncode for _ in range(2)] == [0, 0]
+
+
 def test_check_lists_every_problem_and_exits_2(cli, boxes):
     (boxes / "train/deep/b é.png").unlink()
     for split in ("train", "test"):

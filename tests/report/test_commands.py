@@ -112,3 +112,10 @@ def test_results_saved_by_an_editor_read_the_same(pair, tmp_path):
     text = (tmp_path / "old/results.json").read_text()
     (tmp_path / "copy.json").write_text(text, encoding="utf-8-sig")
     assert reading.read_results(tmp_path / "copy.json") == reading.read_results(tmp_path / "old")
+
+
+def test_a_report_never_replaces_the_runs_own_table(runs, cli, tmp_path):
+    table = runs.save(runs.build(), tmp_path / "run") / "per_image.csv"
+    table.write_text("kept")
+    assert cli("report", "run", "--out", table).returncode == 2
+    assert table.read_text() == "kept"

@@ -48,8 +48,8 @@ def check(
     else:
         _show(found)
     if found.errors:
-        count = f"{len(found.errors)} errors, the first" if found.errors[1:] else "1 error"
-        raise BenchError(f"{count}: {found.errors[0]}")
+        count = f"the first of {len(found.errors):,}: " if found.errors[1:] else ""
+        raise BenchError(count + found.errors[0])
 
 
 def _show(found: "Inspection") -> None:
