@@ -20,6 +20,12 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
     | {"×": r"$\times$", "σ": r"$\sigma$", "α": r"$\alpha$", "−": "$-$"}
 )
+_LATEX_ROWS = 40
+"""A float cannot break across pages, and this many rows fit one of the article class."""
+_LATEX_FIT = (
+    r"\providecommand{\resizebox}[3]{#3}% With graphicx, a wide table shrinks to fit.",
+    r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+)
 
 
 def exports(sheet: Sheet) -> dict[str, str]:
@@ -55,15 +61,20 @@ def markdown(sheet: Sheet) -> str:
 
 
 def latex(sheet: Sheet) -> str:
-    """A table for the booktabs package."""
+    """A table for the booktabs package, in one float for each page that it fills."""
     header, *rows = (
         " & ".join(r) + r" \\" for r in _written(sheet, _latex, r"\textbf{{{}}}".format)
     )
     alignment = "".join("r" if numeric else "l" for numeric in sheet.numeric())
-    caption = _latex(f"{sheet.title}. {sheet.note}".strip())
-    lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
-    lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule", *rows]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+    floats = []
+    for start in range(0, len(rows) or 1, _LATEX_ROWS):
+        caption = f"{sheet.title}, continued." if start else f"{sheet.title}. {sheet.note}".strip()
+        lines = [r"\begin{table}", r"\centering", rf"\caption{{{_latex(caption)}}}", *_LATEX_FIT]
+        lines += [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", header, r"\midrule"]
+        lines += [*rows[start : start + _LATEX_ROWS], r"\bottomrule", r"\end{tabular}}"]
+        floats.append("\n".join([*lines, r"\end{table}", ""]))
+    # LaTeX stops if more than a few dozen floats wait for a page.
+    return "\\clearpage\n".join(floats)
 
 
 def markdown_text(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -56,11 +57,23 @@ def test_csv_keeps_formulas_as_text_and_numbers_exact(results):
 
 
 def test_latex_escapes_commands_and_separators():
-    line = export.latex(one_cell("[\\input{x}] a_b & 5% <|> --")).splitlines()[7]
+    line = export.latex(one_cell("[\\input{x}] a_b & 5% <|> --")).splitlines()[-4]
     assert line == (
         r"{[}\textbackslash{}input\{x\}{]} a\_b \& 5\% "
         r"\textless{}\textbar{}\textgreater{} -{}- & -1.50 \\"
     )
+
+
+def test_a_long_latex_table_goes_on_over_pages():
+    names = [f"image{number}" for number in range(81)]
+    sheet = Sheet("t", "T", [Column("Image")], [[entry(name)] for name in names])
+    pages = export.latex(sheet).split("\\clearpage")
+    assert [re.findall(r"image\d+", page) for page in pages] == [
+        names[:40],
+        names[40:80],
+        names[80:],
+    ]
+    assert all(page.count("\\begin{table}") == page.count("Image \\\\") == 1 for page in pages)
 
 
 def test_exported_files_stay_in_their_folder_and_apart():
