@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from bench.config import Settings, read_yaml, validate
 from bench.files import config_path
@@ -11,12 +11,20 @@ from bench.files import config_path
 class Tolerances(Settings):
     """The keys of configs/gate.yaml, which explains them and holds the defaults."""
 
-    error_share: float = Field(ge=0, strict=True)
-    error_people: float = Field(ge=0, strict=True)
-    score_drop: float = Field(ge=0, lt=1, strict=True)
-    borderline_boxes: int = Field(ge=0, le=1000, strict=True)
-    latency_share: float = Field(ge=0, strict=True)
-    latency_milliseconds: float = Field(ge=0, strict=True)
+    error_share: float = Field(ge=0)
+    error_people: float = Field(ge=0)
+    score_drop: float = Field(ge=0, lt=1)
+    borderline_boxes: int = Field(ge=0, le=1000)
+    latency_share: float = Field(ge=0)
+    latency_milliseconds: float = Field(ge=0)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _no_flag(cls, value: object) -> object:
+        """Strict types would refuse `yes`, but also `5e-3`, which YAML reads as text."""
+        if isinstance(value, bool):
+            raise ValueError("give a number")
+        return value
 
 
 def load_tolerances(path: str | Path | None = None) -> Tolerances:

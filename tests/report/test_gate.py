@@ -206,9 +206,16 @@ def test_a_tolerance_file_changes_only_its_keys(old, new, tmp_path):
     assert failed(old, new, tolerances=file) == {("yolov3", "all", "ap")}
 
 
+def test_a_tolerance_may_have_an_exponent(tmp_path):
+    (tmp_path / "gate.yaml").write_text("score_drop: 1e-3")
+    assert load_tolerances(tmp_path / "gate.yaml").score_drop == 0.001
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        ("error_share: yes", "error_share"),
+        ("error_share: inf", "error_share"),
         ("eror_share: 1", "did you mean 'error_share'"),
         ("score_drop: .nan", "score_drop"),
         ("error_people: -1", "error_people"),
