@@ -125,6 +125,8 @@ class _RayExecutor(Executor):
 
     def _submit(self, work: Any, job: PredictionJob, images: Sequence[ImageFile]) -> Any:
         task = self._task(work, job.device, cpus=1, gpus=1)
+        # A worker that reads the files by path has a working folder of its own.
+        job = replace(job, weights=job.weights and job.weights.absolute())
         return task.remote(job, self._parcel(job.weights), code_key(job.model), images)
 
     def _task(self, work: Any, device: str, cpus: float, gpus: int) -> Any:

@@ -1,6 +1,7 @@
 """A two-node Ray cluster on loopback, whose nodes do not share the driver's cache."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 
 import bench
 from bench.data.scenes import write_scenes
+from bench.models.header import demo_weights
 from bench.records.reading import read_results
 from bench.runner.cluster import private_ray
 
@@ -62,21 +64,28 @@ def test_ray_gives_the_local_numbers_though_a_worker_is_killed(cluster, tiny, tm
         f"--data={tmp_path / 'data'}",
         "--model=csrnet=demo",
         "--model=mcnn",
+        "--model=csrnet@path=w.weights",
         "--size=compact",
     ]
+    # A model of two files is read by path, here one relative to the driver's folder alone.
+    shutil.copy(demo_weights("csrnet"), tmp_path / "w.weights")
+    (tmp_path / "w.cfg").touch()
     command += [f"--out={tmp_path / 'ray'}", *(f"--set={k}={v}" for k, v in tiny.items())]
     environment = os.environ | LOOPBACK | {"BENCH_CACHE": str(tmp_path / "driver")}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as driver:
+    with subprocess.Popen(
+        command, cwd=tmp_path, env=environment, stdout=subprocess.DEVNULL
+    ) as driver:
         while not (worker := busy_worker(cluster)):
             assert driver.poll() is None
-            time.sleep(0.01)
+            time.sleep(0.2)  # Each look reads every process's status.
         worker.send_signal(signal.SIGKILL)
     assert driver.returncode == 0
     assert not [path for name in "ab" for path in (tmp_path / name).rglob("*.npz")]
     assert all((tmp_path / name / "received").exists() for name in "ab")
     local = bench.run(training=tiny, out=tmp_path / "local", **options).results.models
     remote = read_results(tmp_path / "ray").models
-    assert remote["csrnet"].counts == pytest.approx(local["csrnet"].counts, abs=1e-3)
+    for name in ("csrnet", "csrnet@path"):
+        assert remote[name].counts == pytest.approx(local["csrnet"].counts, abs=1e-3)
     assert remote["mcnn"].counts == pytest.approx(local["mcnn"].counts, rel=0.05, abs=0.05)
 
 
