@@ -24,7 +24,7 @@ from bench.studies.transfer import transfer_study
 def add_seeds(results: Results, outcome: Outcome) -> None:
     """Record each retrained model's metrics for every seed."""
     plan = outcome.plan
-    given = {entry.name for entry in plan.suite.models if entry.weights}
+    given = {entry.name for entry in plan.suite.models if entry.ready}
     fixed = given | {e.name for e in plan.suite.models if e.pair and {*e.pair} <= {*given, "truth"}}
     for seed in range(1, plan.suite.seeds):
         for name, entry in entries_of(outcome, seed).items():
@@ -36,7 +36,7 @@ def add_seeds(results: Results, outcome: Outcome) -> None:
                 continue
             samples = plan.design.samples
             scores = quick_scores(samples, map(entry.predictions, samples), plan.suite.scoring)
-            for metric in scores.keys() & model.metrics.keys():
+            for metric in filter(scores.__contains__, model.metrics):
                 model.seeds.setdefault(metric, [model.metrics[metric]]).append(scores[metric])
 
 
@@ -125,11 +125,11 @@ def _transfer(results: Results, ran: Mapping[str, Entry], outcome: Outcome) -> S
     for contender, stored in outcome.stored.items():
         if contender.name in ran and not contender.seed:
             entry = contender.entry
-            if entry.weights:
+            if entry.ready:
                 label = (
                     entry.name.partition("@")[2] or stored.card.trained_on or stored.card.weights
                 )
-                cells[contender.name] = contender.model, str(label)
+                cells[contender.name] = contender.model, label or "its own data"
             else:
                 cells[contender.name] = entry.name, contender.trained_on.name
     return transfer_study(results, cells)
@@ -138,7 +138,7 @@ def _transfer(results: Results, ran: Mapping[str, Entry], outcome: Outcome) -> S
 def _data_size(results: Results, ran: Mapping[str, Entry], outcome: Outcome) -> Study:
     cells = {}
     for contender in outcome.stored:
-        if contender.name in ran and not contender.seed and not contender.entry.weights:
+        if contender.name in ran and not contender.seed and not contender.entry.ready:
             train = contender.trained_on.samples[0]
             people = sum(sample.counted.count or 0 for sample in train)
             cells[contender.name] = contender.entry.name, len(train), float(people)

@@ -185,6 +185,8 @@ def why_training(contender: Contender) -> str:
     if (origin := _origin(earlier[-1])) is None or path in earlier:
         return "retrained: the stored weights are damaged"
     changed = [name for name, now in contender.job.inputs.items() if origin.inputs.get(name) != now]
+    if "recipe" in changed and "device" in changed:
+        changed.remove("device")  # Adding or dropping a time budget changes this digest too.
     return f"retrained: the {' and the '.join(changed)} changed"
 
 

@@ -16,7 +16,7 @@ def entries_of(outcome: Outcome, seed: int = 0) -> Entries:
     plan = outcome.plan
     groups: dict[str, list[Contender]] = {}
     for contender in plan.contenders:
-        if contender.seed == (0 if contender.entry.weights else seed):
+        if contender.seed == (0 if contender.entry.ready else seed):
             groups.setdefault(contender.name, []).append(contender)
     singles = {name: _single(group, outcome) for name, group in groups.items()}
     entries: Entries = {}

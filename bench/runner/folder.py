@@ -30,7 +30,7 @@ class Run:
 
 def check_folder(out: str | Path | None) -> None:
     """Find out before the work, not after it, that the results could not be written."""
-    folder = Path(out or "reports").absolute()
+    folder = Path(out or "reports").expanduser().absolute()
     try:
         tempfile.TemporaryFile(dir=next(p for p in (folder, *folder.parents) if p.exists())).close()
     except OSError as error:
@@ -42,8 +42,9 @@ def check_folder(out: str | Path | None) -> None:
 def make_folder(out: str | Path | None, suite: str) -> Path:
     """The folder that was asked for, or a new one under reports/."""
     if out is not None:
-        Path(out).mkdir(parents=True, exist_ok=True)
-        return Path(out)
+        folder = Path(out).expanduser()
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
     stem, attempt = f"{suite}-{datetime.now():%Y%m%d-%H%M%S}", 1
     while True:
         folder = Path("reports", stem if attempt == 1 else f"{stem}-{attempt}")

@@ -14,7 +14,7 @@ from bench.runner.designs import Design, design
 from bench.runner.jobs import Executor
 from bench.runner.options import Options
 from bench.runner.sources import open_data, scoring_for
-from bench.runner.suite import Suite
+from bench.runner.suite import ModelEntry, Suite
 from bench.scoring.masking import TRUTH, valid_weights
 
 
@@ -52,11 +52,11 @@ def make_plan(suite: Suite, options: Options) -> Plan:
     verify(layout.samples)
     contenders = []
     for entry in singles:
-        arms = layout.arms[:1] if entry.weights else layout.arms
-        for arm in arms:
-            name = entry.name if entry.weights else layout.name(entry.name, arm)
-            for seed in range(1 if entry.weights else suite.seeds):
+        for arm in layout.arms[:1] if entry.ready and not layout.joined else layout.arms:
+            name = entry.name if entry.ready else layout.name(entry.name, arm)
+            for seed in range(1 if entry.ready else suite.seeds):
                 contenders.append(Contender(name, entry, arm.training, arm.samples, seed))
+    _check_names(contenders)
     _check_pairs(suite, contenders)
     for contender in contenders:
         _skip_if_unscorable(contender, suite)
@@ -95,6 +95,17 @@ def _check_loss_keys(suite: Suite, contenders: list[Contender]) -> None:
         if known and not any(keys is None or key in keys for keys in known):
             raise BenchError(
                 f"loss.{key}: none of the models to train has this setting. Remove it."
+            )
+
+
+def _check_names(contenders: list[Contender]) -> None:
+    """A study names its trainings `MODEL@SET`, which a user's label may spell too."""
+    owners: dict[str, ModelEntry] = {}
+    for contender in contenders:
+        if owners.setdefault(contender.name, contender.entry) != contender.entry:
+            raise BenchError(
+                f"{contender.name}: this is also the name of a model that the suite trains. "
+                "Choose another label after the @."
             )
 
 
@@ -155,19 +166,23 @@ def print_plan(plan: Plan, executor: Executor) -> None:
                 if same not in estimates or job.recipe.epochs:
                     estimates[same] = executor.estimate(job, len(contender.samples))
                 total += estimates[same]
+                part = f"{len(job.train)} images of "  # A data-size set is already named so.
                 action = (
-                    f"train at size {job.size} on {len(job.train)} images of {job.data} "
+                    f"train at size {job.size} on {part}{job.data.removeprefix(part)} "
                     f"({why_training(contender)}), about {_duration(estimates[same])}"
                 )
         elif contender.job:
             action = "weights from an earlier training"
         elif contender.weights:
-            action = contender.weights.name if contender.entry.weights else "demo weights"
+            demo = contender.entry.weights in (None, "demo")
+            action = "demo weights" if demo else contender.weights.name
         if not contender.failed:
             note(f"  {contender.label}: {action}")
     if total:
         note(f"Estimated time: {_duration(total)}. An interrupted run goes on where it stopped.")
-    large = any(c.job and c.job.size != "compact" for c in trainings)
+    large = any(
+        c.job and c.job.size != "compact" and "compact" in c.traits.sizes for c in trainings
+    )
     if device == "cpu" and large:
         note("On a CPU, --size compact trains in minutes, and --max-minutes caps each training.")
 

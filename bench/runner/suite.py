@@ -8,6 +8,7 @@ from pydantic import Field, field_validator, model_validator
 
 from bench.config import Settings, find_config, merged, packaged, read_yaml, validate
 from bench.errors import BenchError
+from bench.models.traits import traits_of
 from bench.records.settings import Scoring
 from bench.scoring.masking import TRUTH
 
@@ -51,6 +52,11 @@ class ModelEntry(Settings):
     def adapter(self) -> str:
         """The name of its adapter."""
         return self.model or self.name.partition("@")[0]
+
+    @property
+    def ready(self) -> bool:
+        """Whether it comes with its weights, so that no training set or seed changes it."""
+        return not self.pair and bool(self.weights or not traits_of(self.adapter).needs_weights)
 
     @property
     def pair(self) -> tuple[str, str] | None:

@@ -12,7 +12,7 @@ from bench.data.splits import for_training, partition
 from bench.errors import BenchError
 from bench.inference.device import resolve_device
 from bench.models.header import read_header, weights_path
-from bench.models.traits import traits_of
+from bench.models.traits import check_size, traits_of
 from bench.progress import note
 from bench.runner.contenders import make_job
 from bench.runner.folder import check_folder
@@ -46,7 +46,7 @@ def train(
     from bench.training import loop
     from bench.training.state import State, resume_path
 
-    path = Path(out or f"{model.replace(':', '-')}.safetensors")
+    path = Path(out or f"{model.replace(':', '-')}.safetensors").expanduser()
     if path.suffix != ".safetensors":
         raise BenchError(f"{path}: weights are written as safetensors. End --out in .safetensors.")
     check_folder(path.parent)
@@ -57,7 +57,13 @@ def train(
     begin = None if start is None else weights_path(traits.starts_from or model, start)
     header = None if begin is None else read_header(begin)
     if begin is not None:
-        size = header.blueprint.size if header else "paper"
+        own = header.blueprint.size if header else "paper"
+        if size and size != own and check_size(model, size, traits.sizes) != own:
+            raise BenchError(
+                f"{begin}: these weights are of size {own}, not {size}. "
+                "Leave out --size, or start from others."
+            )
+        size = own
     dataset = open_data(data, format, people)
     # Data without splits keeps back the very images on which a run will score these weights.
     unsplit = list(dataset.splits) == [UNNAMED]
@@ -78,7 +84,8 @@ def train(
         f"Training {model} at size {job.size} on {len(job.train)} images of {dataset.name}, "
         f"validating on {len(job.val)}, on {options.device}."
     )
-    if options.device == "cpu" and job.size == "paper" and not job.recipe.max_minutes:
+    large = job.size == "paper" and "compact" in traits.sizes
+    if options.device == "cpu" and large and not job.recipe.max_minutes:
         note("On a CPU this takes hours; --size compact takes minutes, and --max-minutes caps it.")
     loop.train(job, path, half)
     return path

@@ -100,10 +100,11 @@ def test_a_run_trains_reuses_and_says_why_it_retrains(dots, tiny, tmp_path, caps
     assert "Estimated time" in capsys.readouterr().err
     assert first.card.budget.steps == 3
     assert len(set(first.seeds["mae"])) == 2
+    assert list(first.seeds) == [metric for metric in first.metrics if metric in first.seeds]
     again = bench.run(training=tiny, **options).results.models["mcnn"]
     assert "from an earlier training" in capsys.readouterr().err
     assert again.card.weights_sha256 == first.card.weights_sha256
-    bench.plan(data=dots, models=["mcnn"], size="compact", training=tiny | {"steps": 4})
+    bench.plan(data=dots, models=["mcnn"], size="compact", training=tiny | {"max_minutes": 4})
     assert "retrained: the recipe changed" in capsys.readouterr().err
 
 
@@ -111,6 +112,27 @@ def test_with_data_the_size_is_paper_and_the_demo_weights_stay_out(dots, tiny, c
     plan = bench.plan(data=dots, models=["mcnn"], training=tiny, device="cpu")
     assert [(c.weights, c.job.size) for c in plan.contenders] == [(None, "paper")]
     assert "--size compact" in capsys.readouterr().err
+
+
+def test_the_plan_names_demo_weights_and_advises_no_size_that_a_model_lacks(dots, tiny, capsys):
+    bench.plan(data=dots, models=["litecount", "can=demo"], size="compact", training=tiny)
+    said = capsys.readouterr().err
+    assert "can: demo weights" in said
+    assert "--size compact" not in said
+
+
+def test_a_size_that_the_starting_weights_lack_is_refused(dots, tmp_path):
+    with pytest.raises(bench.BenchError, match="size compact, not paper"):
+        bench.train("mcnn", dots, tmp_path / "w.safetensors", size="paper", start="demo")
+
+
+def test_a_tilde_in_an_output_path_is_the_home_folder(dots, white, tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    bench.train("mcnn", dots, "~/w.safetensors", size="compact", training=tiny)
+    bench.run(data=dots, models=[f"{white}:White"], out="~/run")
+    bench.predict(f"{white}:White", dots / "test/1.png", out="~/count")
+    assert {"w.safetensors", "run", "count"} <= {p.name for p in (tmp_path / "home").iterdir()}
+    assert not (tmp_path / "~").exists()
 
 
 def test_weights_are_not_scored_on_what_they_saw(dots, tiny, tmp_path):

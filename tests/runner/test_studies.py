@@ -85,3 +85,19 @@ def test_transfer_never_trains_on_a_copy_of_a_scored_image(dots, tmp_path):
     own, other = design(suite, open_data(dots), hold_out=False).arms
     assert all(own.training.samples)
     assert other.training.samples == ([], [])
+
+
+def test_a_label_cannot_take_the_name_of_a_trained_model(dots, other):
+    with pytest.raises(bench.BenchError, match="mcnn@other: this is also the name"):
+        bench.plan("transfer", data=dots, train_data=[other], models=["mcnn", "mcnn@other=demo"])
+
+
+def test_a_model_that_brings_its_weights_is_not_said_to_be_trained(dots, other, white):
+    name = f"{white}:White"
+    options = {"data": dots, "models": [name], "seeds": 2}
+    results = bench.run("transfer", train_data=[other], **options).results
+    rows = results.studies["transfer"].tables["transfer"].rows
+    assert [(row["model"], row["trained_on"]) for row in rows[:-1]] == [(name, "its own data")]
+    assert not results.models[name].seeds
+    joined = bench.run("congestion-retrained", **options).results
+    assert joined.models[name].metrics["mae"] == pytest.approx(0, abs=1e-4)

@@ -16,8 +16,9 @@ from PIL import Image
 
 from bench.config import validate
 from bench.errors import BenchError
-from bench.files import atomic_path, atomic_write, file_hash
+from bench.files import atomic_path, atomic_write
 from bench.models.code import versions
+from bench.models.manifest import weights_hash
 from bench.progress import note, track
 from bench.records.settings import Scoring
 from bench.records.tables import csv_cell
@@ -90,7 +91,7 @@ def predict(
     )
     if out is not None:
         inputs = [areas.path if areas else None, *(c.weights for c in counter.choices)]
-        files.check_targets(Path(out), footage, overlays, list(filter(None, inputs)))
+        files.check_targets(Path(out).expanduser(), footage, overlays, list(filter(None, inputs)))
     warnings = [
         f"{name} has {_GENERATED}, not on real footage. Do not rely on these counts; train it on "
         "your own labels with `bench train`."
@@ -155,7 +156,7 @@ def _record(
         "models": [
             {
                 "name": c.name,
-                "weights_sha256": c.weights and file_hash(c.weights),
+                "weights_sha256": c.weights and weights_hash(c.weights),
                 "precision": counter.precisions[c],
             }
             for c in counter.choices
