@@ -3,6 +3,7 @@
 import json
 import re
 import tempfile
+import textwrap
 import tomllib
 from pathlib import Path
 
@@ -38,6 +39,17 @@ def test_the_example_runs_both_ways(dots, cli, tmp_path, monkeypatch):
     results = json.loads((tmp_path / "out" / "results.json").read_text())["models"]
     for name in ("mine:Mine", "mine"):
         assert results[name]["metrics"]["mae"] == pytest.approx(0, abs=1e-3)
+
+
+def test_the_example_trains_with_the_documented_loss(dots, tiny, tmp_path, monkeypatch):
+    adapter, loss = re.findall("```python\n(.*?)```", PAGE, re.DOTALL)
+    (tmp_path / "learner.py").write_text(f"{adapter}\n{textwrap.indent(loss, '    ')}")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    path = bench.train("learner:Mine", dots, training=tiny)
+    assert path.name == "learner-Mine.safetensors"
+    run = bench.run(data=dots, models=[f"learner:Mine={path}"])
+    assert run.results.models["learner:Mine"].card.budget.steps == tiny["steps"]
 
 
 def extended(white, tmp_path, source):
