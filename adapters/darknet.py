@@ -5,6 +5,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+RESIDUAL_START = 0.25
+"""A residual branch's first scale: blocks that start near the identity converge sooner."""
+
 
 def convolution(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Sequential:
     """Darknet's one building block: convolution, BatchNorm, leaky ReLU."""
@@ -22,8 +25,7 @@ class Residual(nn.Module):
         super().__init__()
         self.reduce = convolution(width, width // 2, 1)
         self.expand = convolution(width // 2, width, 3)
-        # Blocks that start near the identity converge sooner.
-        nn.init.constant_(self.expand.get_parameter("1.weight"), 0.25)
+        nn.init.constant_(self.expand.get_parameter("1.weight"), RESIDUAL_START)
 
     def forward(self, features: Tensor) -> Tensor:
         return torch.add(features, self.expand(self.reduce(features)))

@@ -19,6 +19,7 @@ from bench.config import Settings, read_yaml, validate
 from bench.models.adapter import Imported
 from bench.models.manifest import read_manifest
 
+from .darknet import RESIDUAL_START
 from .imported import (
     YOLO_INPUT,
     YOLO_NMS,
@@ -133,7 +134,16 @@ class Yolov3u(Ultralytics):
     def build(self, width: float, depth: float, nms: float) -> nn.Module:
         layers = read_yaml(library().utils.ROOT / "cfg" / "models" / "v3" / "yolov3.yaml")
         layers |= {"nc": 1, "width_multiple": float(width), "depth_multiple": float(depth)}
-        return Yolo(library().nn.tasks.DetectionModel(layers, verbose=False))
+        model = library().nn.tasks.DetectionModel(layers, verbose=False)
+        # The stock boxes start 15 cells wide. Scores learn only from boxes that overlap a person
+        # well, so these start at about two.
+        head = model.model[-1]
+        for branch in head.cv2:
+            branch[-1].bias.data = -0.7 * torch.arange(head.reg_max).repeat(4)
+        for block in model.modules():
+            if isinstance(block, library().nn.modules.Bottleneck) and block.add:
+                nn.init.constant_(block.cv2.bn.weight, RESIDUAL_START)
+        return Yolo(model)
 
     def loss(
         self, network: Callable[..., Any], batch: Batch, options: Mapping[str, Any]
