@@ -80,7 +80,12 @@ def validate(kind: type[S], content: Any, source: object) -> S:
         parts = [schema, *schema.get("$defs", {}).values()]
         known = {key for part in parts for key in part.get("properties", {})}
         problems = []
-        for problem in error.errors()[:20]:
+        found = error.errors()[:20]
+        # A list whose only entry is invalid is also reported as empty.
+        parents = {problem["loc"][:end] for problem in found for end in range(len(problem["loc"]))}
+        for problem in found:
+            if problem["type"] == "too_short" and problem["loc"] in parents:
+                continue
             where = ".".join(str(step) for step in problem["loc"]) or "top level"
             cause = problem["msg"].removeprefix("Value error, ")
             if problem["type"] == "extra_forbidden":

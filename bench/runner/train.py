@@ -49,6 +49,8 @@ def train(
     path = Path(out or f"{model.replace(':', '-')}.safetensors").expanduser()
     if path.suffix != ".safetensors":
         raise BenchError(f"{path}: weights are written as safetensors. End --out in .safetensors.")
+    if not 0 <= seed <= 2**32:
+        raise BenchError(f"The seed {seed} is out of range. Give one from 0 to {2**32}.")
     check_folder(path.parent)
     traits = traits_of(model)
     options = validate(

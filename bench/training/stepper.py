@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 from dataclasses import replace
 
 import torch
@@ -17,10 +18,12 @@ from bench.training.recipe import Recipe
 
 _WARM_UP, _DECAY = 0.03, 0.7
 
+# On import, so that it holds in the processes that Fabric starts.
+logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
+
 
 def make_fabric(device: str, recipe: Recipe, processes: int = 1) -> Fabric:
     """Fabric for these devices, in mixed precision where the hardware computes it natively."""
-    logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
     kind, _, index = device.partition(":")
     precision = "32-true"
     if recipe.mixed_precision and kind == "cuda":
@@ -38,7 +41,9 @@ def make_fabric(device: str, recipe: Recipe, processes: int = 1) -> Fabric:
 
 
 def _distributed() -> DDPStrategy:
-    # A batch without people leaves a detector's box head unused.
+    # A batch without people leaves a detector's box head unused; torch warns at length when
+    # it finds none that is.
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
     return DDPStrategy(start_method="spawn", find_unused_parameters=True)
 
 

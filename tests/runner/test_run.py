@@ -228,3 +228,10 @@ def test_a_run_deletes_nothing_of_the_users_and_survives_a_bad_validation_image(
     assert "could not be predicted" in " ".join(run.results.warnings)
     assert mine.exists()
     assert not run.failed
+
+
+def test_a_suites_only_model_is_blamed_once(tmp_path):
+    (tmp_path / "suite.yaml").write_text("models: [{name: csrnet, wieghts: demo}]")
+    with pytest.raises(bench.BenchError, match="did you mean 'weights'") as caught:
+        bench.run(tmp_path / "suite.yaml")
+    assert "at least 1" not in str(caught.value)

@@ -61,7 +61,7 @@ def test_a_killed_training_ends_with_the_same_weights(dots, tmp_path):
     assert not (tmp_path / "killed.resume").exists()
 
 
-def test_two_processes_share_the_work(dots, tiny, tmp_path):
+def test_two_processes_share_the_work(dots, tiny, tmp_path, capfd):
     paths = [
         bench.train(
             "yolov3",
@@ -75,6 +75,13 @@ def test_two_processes_share_the_work(dots, tiny, tmp_path):
     ]
     assert [read_header(path).origin.budget.examples for path in paths] == [6, 12]
     assert not same_weights(*paths)
+    said = capfd.readouterr().err
+    assert "distributed" not in said and "find_unused" not in said
+
+
+def test_a_negative_seed_is_refused_at_once(dots, tmp_path):
+    with pytest.raises(bench.BenchError, match="seed -1 is out of range"):
+        bench.train("mcnn", dots, tmp_path / "w.safetensors", seed=-1)
 
 
 def test_a_time_budget_ends_the_training_with_its_schedule_run_out(
