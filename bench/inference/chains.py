@@ -1,5 +1,6 @@
 """Finding, in any network, each convolution and the steps after it that can be done with it."""
 
+import operator
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,12 +14,19 @@ from bench.inference.activations import LINEAR, RELU, Activation, activation_of
 
 @dataclass(eq=False)
 class Chain:
-    """A convolution, then any of BatchNorm, a 2×2 max-pool and an activation, unbranched."""
+    """A convolution, then any of BatchNorm, a 2×2 max-pool and an activation, unbranched.
+
+    A residual chain has no pool, and joins another tensor before its activation.
+    """
 
     owner: nn.Module
     name: str
     norm: str | None = None
     pool: str | None = None
+    join: fx.Node | None = None
+    """The addition."""
+    scale: float = 1.0
+    """A constant factor just before the addition."""
     activation: Activation = LINEAR
     activator: str | None = None
     """The module to remove. A ReLU that serves elsewhere too stays, and changes nothing."""
@@ -31,7 +39,7 @@ class _Tracer(fx.Tracer):
         return isinstance(m, nn.BatchNorm2d) or super().is_leaf_module(m, module_qualified_name)
 
 
-def find_chains(module: nn.Module) -> Iterator[Chain]:
+def find_chains(module: nn.Module, joining: bool) -> Iterator[Chain]:
     """Every chain. Tracing only finds them: the module's own `forward` still runs afterwards."""
     if not any(isinstance(layer, nn.Conv2d) for layer in module.modules()):
         return
@@ -40,7 +48,7 @@ def find_chains(module: nn.Module) -> Iterator[Chain]:
         nodes = list(_Tracer().trace(module).nodes)
     except Exception:  # Control flow on tensors; its parts may still be traceable.
         for name, child in module.named_children():
-            yield from [Chain(module, name)] if _plain(child) else find_chains(child)
+            yield from [Chain(module, name)] if _plain(child) else find_chains(child, joining)
         return
     finally:
         for constant in set(vars(module)) - before:
@@ -48,9 +56,12 @@ def find_chains(module: nn.Module) -> Iterator[Chain]:
     layers = {n: module.get_submodule(n.target) for n in nodes if n.op == "call_module"}
     calls = Counter(layers.values())
     sole = {node: layer for node, layer in layers.items() if calls[layer] == 1}
+    joins = {node for node in nodes if joining and _adds(node)}
     for node, layer in sole.items():
         if _plain(layer):
-            yield _follow(Chain(module, str(node.target)), node, layers, sole)
+            chain = _follow(Chain(module, str(node.target)), node, layers, sole, joins)
+            joins -= {chain.join}
+            yield chain
     repeated = {str(node.target) for node in layers.keys() - sole if _plain(layers[node])}
     yield from (Chain(module, name) for name in sorted(repeated))
 
@@ -65,18 +76,32 @@ def _plain(layer: nn.Module | None) -> bool:
 
 
 def _follow(
-    chain: Chain, node: fx.Node, layers: dict[fx.Node, nn.Module], sole: dict[fx.Node, nn.Module]
+    chain: Chain,
+    node: fx.Node,
+    layers: dict[fx.Node, nn.Module],
+    sole: dict[fx.Node, nn.Module],
+    joins: set[fx.Node],
 ) -> Chain:
     while len(node.users) == 1:
         (user,) = node.users
         name, own = str(user.target), sole.get(user)
-        if _halves(own) and chain.pool is None and chain.activation.rises:
+        bare = chain.pool is None and chain.join is None
+        if _halves(own) and bare and chain.activation.rises:
             chain.pool = name
         elif type(layers.get(user)) is nn.Identity:
             pass
         elif chain.activation != LINEAR:
             break
-        elif _folds(own, chain) and chain.norm is None:
+        elif bare and user in joins:
+            chain.join = user
+        elif (
+            bare
+            and (scale := _factor(user))
+            and len(user.users) == 1
+            and user.users.keys() <= joins
+        ):
+            chain.scale = scale
+        elif _folds(own, chain) and chain.norm is None and chain.join is None:
             chain.norm = name
             # timm's BatchNormAct2d holds its activation.
             if (inner := getattr(own, "act", None)) and not _activate(chain, inner, None):
@@ -86,7 +111,7 @@ def _follow(
         elif not _activate(chain, own, name):
             break
         node = user
-    if all(_plain(sole.get(user)) for user in node.users):
+    if chain.join is None and all(_plain(sole.get(user)) for user in node.users):
         chain.consumers = [str(user.target) for user in node.users]
     return chain
 
@@ -98,6 +123,17 @@ def _activate(chain: Chain, layer: nn.Module | None, name: str | None) -> bool:
         return False
     chain.activation, chain.activator = activation, name
     return True
+
+
+def _adds(node: fx.Node) -> bool:
+    sums = (operator.add, operator.iadd, torch.add)
+    return node.target in sums and len(node.all_input_nodes) == 2 and not node.kwargs
+
+
+def _factor(node: fx.Node) -> float | None:
+    """The number by which this step multiplies, if that is what it does."""
+    numbers = [argument for argument in node.args if isinstance(argument, int | float)]
+    return numbers[0] if node.target is operator.mul and numbers else None
 
 
 def _halves(layer: nn.Module | None) -> bool:

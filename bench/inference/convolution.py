@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from bench.inference import winograd
-from bench.inference.activations import Activation
+from bench.inference.activations import LINEAR, RELU, Activation
 
 ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 
@@ -17,49 +17,81 @@ ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64
 class Fused(nn.Module):
     """Stands in for a chain. Lower precisions replace its `compute`."""
 
-    def __init__(self, layer: nn.Conv2d, activation: Activation, pool: bool, final: bool) -> None:
+    def __init__(
+        self, layer: nn.Conv2d, activation: Activation, pool: bool, final: bool, joins: bool = False
+    ) -> None:
         super().__init__()
         self.layer, self.activation, self.pool = layer, activation, pool
         self.final = final
         """True without a norm or an activation: an output layer, which keeps its precision."""
         self.consumers: tuple[Fused, ...] = ()
-        self.compute: Callable[[Tensor], Tensor] = self._exact
+        self.compute: Callable[[Tensor, Tensor | None], Tensor] = self._exact
+        self._joins = joins
         self._kernels = lru_cache(maxsize=2)(self._pack)
         self._winograd = None
         if ONEDNN and layer.weight.device.type == "cpu" and winograd.fits(layer):
             pools = pool and layer.dilation == (1, 1)
-            self._winograd = winograd.Winograd(layer, activation.slope, pools)
+            self._winograd = winograd.Winograd(layer, None if joins else activation.slope, pools)
 
     @property
     def beats_16_bits(self) -> bool:
         """Whether it is so wide that Winograd in float32 is faster than 16-bit convolution."""
         return self._winograd is not None and self.layer.weight[..., 0, 0].numel() >= 256 * 256
 
-    def forward(self, features: Tensor) -> Tensor:
-        with torch.autocast(features.device.type, enabled=False):
-            return self.compute(features)
+    def forward(self, features: Tensor) -> "Tensor | Branch":
+        return Branch(self, features) if self._joins else self.finish(features, None)
 
-    def _exact(self, features: Tensor) -> Tensor:
+    def finish(self, features: Tensor, shortcut: Tensor | None) -> Tensor:
+        """The chain's result; a residual chain adds `shortcut` before its activation."""
+        with torch.autocast(features.device.type, enabled=False):
+            return self.compute(features, shortcut)
+
+    def _exact(self, features: Tensor, shortcut: Tensor | None) -> Tensor:
         features = features.float()
         if self._winograd and winograd.pays(self.layer, features.shape):
             result = self._winograd(features)
             result = result if self._winograd.pools else self.pooled(result)
-            return self.activation.apply_(result) if self.activation.slope is None else result
-        return self.direct(features)
+            done = self.activation.slope is not None and shortcut is None
+            return result if done else self.joined(result, shortcut)
+        return self.direct(features, shortcut)
 
-    def direct(self, features: Tensor) -> Tensor:
+    def direct(self, features: Tensor, shortcut: Tensor | None = None) -> Tensor:
         """Direct convolution, in the precision of the features and of the layer."""
         layer = self.layer
         # With few channels, oneDNN takes a slow path for the layout that its fused call picks.
         if not ONEDNN or features.device.type != "cpu" or layer.in_channels < 16:
-            return self.activation.apply_(self.pooled(layer(features)))
+            return self.joined(self.pooled(layer(features)), shortcut)
         features = features.contiguous(memory_format=torch.channels_last)
         kernels = self._kernels(features.shape[2:], min(len(features), 64))
-        return self.pooled(
-            torch.ops.mkldnn._convolution_pointwise(
-                features, kernels, layer.bias, *self._geometry(), *self.activation, ""
-            )
+        convolve = torch.ops.mkldnn._convolution_pointwise
+        settings = (kernels, layer.bias, *self._geometry())
+        if shortcut is None:
+            return self.pooled(convolve(features, *settings, *self.activation, ""))
+        if not self.absorbs(features, shortcut):
+            return self.joined(convolve(features, *settings, *LINEAR, ""), shortcut)
+        shortcut = shortcut.to(features.dtype, memory_format=torch.channels_last)
+        relu = "relu" if self.activation == RELU else None
+        result: Tensor = convolve.binary(features, shortcut, *settings, "add", None, relu, [], "")
+        return result
+
+    def absorbs(self, features: Tensor, shortcut: Tensor) -> bool:
+        """Whether oneDNN can add the shortcut as it writes: it does not broadcast."""
+        layer = self.layer
+        geometry: Any = (layer.padding, layer.dilation, layer.kernel_size, layer.stride)
+        sides = [
+            (side + 2 * pad - step * (taps - 1) - 1) // stride + 1
+            for side, pad, step, taps, stride in zip(features.shape[2:], *geometry, strict=True)
+        ]
+        whole = torch.is_tensor(shortcut) and shortcut.shape == (
+            len(features),
+            layer.out_channels,
+            *sides,
         )
+        return whole and len(features) > 0 and self.activation in (LINEAR, RELU)
+
+    def joined(self, result: Tensor, shortcut: Tensor | None) -> Tensor:
+        """A convolution's result, after the shortcut and the activation."""
+        return self.activation.apply_(result if shortcut is None else result + shortcut)
 
     def forget_layouts(self) -> None:
         """Free the kernels that were laid out for the inputs so far."""
@@ -70,7 +102,7 @@ class Fused(nn.Module):
         self.to(dtype)
         self.forget_layouts()
         self._winograd = None
-        self.compute = lambda features: self.direct(features.to(dtype))
+        self.compute = lambda features, shortcut: self.direct(features.to(dtype), shortcut)
 
     def pooled(self, features: Tensor) -> Tensor:
         """The features after the chain's max-pool, if it has one."""
@@ -91,3 +123,24 @@ class Fused(nn.Module):
             self.layer.weight, *self._geometry(), shape
         )
         return kernels
+
+
+class Branch:
+    """A residual chain's result, computed only when the network adds the shortcut to it."""
+
+    def __init__(self, fused: Fused, features: Tensor) -> None:
+        self._fused, self._features = fused, features
+
+    def __mul__(self, scale: float) -> "Branch":
+        return self  # The kernels are scaled already.
+
+    def __add__(self, shortcut: Tensor) -> Tensor:
+        return self._fused.finish(self._features, shortcut)
+
+    __rmul__, __radd__ = __mul__, __add__
+
+    @classmethod
+    def __torch_function__(cls, add: Any, types: Any, terms: Any, options: Any = None) -> Tensor:
+        shortcut, branch = sorted(terms, key=lambda term: isinstance(term, cls))
+        result: Tensor = branch + shortcut
+        return result

@@ -140,17 +140,26 @@ class _Convolution:
         )
         return packed
 
-    def __call__(self, features: Tensor) -> Tensor:
+    def __call__(self, features: Tensor, shortcut: Tensor | None) -> Tensor:
+        fused = self._fused
         if not len(features):
-            return self._fused.direct(features.to(self._fused.layer.weight.dtype))
+            return fused.direct(features.to(fused.layer.weight.dtype), shortcut)
         if features.dtype != torch.uint8:
             features = self._grid.levels(features)
         kernels = self._kernels(features.shape[1:], min(len(features), 64))
-        result = torch.ops.onednn.qconv_pointwise(
-            *(features, 1.0, self._grid.zero, kernels, self._steps, self._zeros, self._bias),
-            *(*self._geometry, *self._output, *self._during, ""),
+        inputs = (features, 1.0, self._grid.zero, kernels, self._steps, self._zeros)
+        settings = (self._bias, *self._geometry, *self._output)
+        convolve = torch.ops.onednn.qconv_pointwise
+        if shortcut is None:
+            result = fused.pooled(convolve(*inputs, *settings, *self._during, ""))
+            if self._onward:
+                return self._onward.levels(result, self._after.slope or 0)
+            return self._after.apply_(result)
+        if not fused.absorbs(features, shortcut):
+            return fused.joined(convolve(*inputs, *settings, *LINEAR, ""), shortcut)
+        # oneDNN adds into this tensor, and the network may still need the shortcut.
+        total = shortcut.to(self._output[2], memory_format=torch.channels_last, copy=True)
+        torch.ops.onednn.qconv2d_pointwise.binary(
+            *inputs, total, *settings, 1.0, 0, "sum", None, *self._during, ""
         )
-        result = self._fused.pooled(result)
-        if self._onward:
-            return self._onward.levels(result, self._after.slope or 0)
-        return self._after.apply_(result)
+        return total

@@ -22,7 +22,8 @@ def tuned(network: nn.Module, probe: Tensor) -> nn.Module:
     plain = _twin(network).to(probe.device)
     expected = _outputs(plain, probe)
     _unshare_activations(plain)
-    chains = list(find_chains(plain))
+    # Joining delays a convolution, which is sound only if the probe shows it to be.
+    chains = list(find_chains(plain, joining=expected is not None))
     fused = {(chain.owner, chain.name): _fuse(chain) for chain in chains}
     for chain in chains:
         consumers = tuple(fused[chain.owner, name] for name in chain.consumers)
@@ -74,8 +75,11 @@ def _fuse(chain: Chain) -> Fused:
         layer = fuse_conv_bn_eval(layer, norm)
         rest = getattr(norm, "act", None) if chain.activation == LINEAR else None
         owner.set_submodule(chain.norm, rest or nn.Identity())
+    if chain.scale != 1:
+        for name, weights in list(layer.named_parameters()):
+            setattr(layer, name, nn.Parameter(weights * chain.scale, requires_grad=False))
     final = chain.norm is None and chain.activation == LINEAR and layer.out_channels < 64
-    fused = Fused(layer, chain.activation, chain.pool is not None, final)
+    fused = Fused(layer, chain.activation, chain.pool is not None, final, chain.join is not None)
     owner.set_submodule(chain.name, fused)
     return fused
 

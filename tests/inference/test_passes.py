@@ -1,3 +1,6 @@
+import operator
+from collections import Counter
+
 import numpy as np
 import pytest
 import torch
@@ -8,11 +11,14 @@ from torch import nn
 from torch.nn import functional as F
 
 import bench
-from bench.inference import winograd
+from bench.inference import reduced, winograd
 from bench.inference.activations import RELU
-from bench.inference.convolution import ONEDNN, Fused
+from bench.inference.convolution import ONEDNN, Branch, Fused
+from bench.inference.integers import to_integers
 from bench.inference.model import Model, true_float32
 from bench.inference.passes import tuned
+from bench.models.header import demo_weights
+from bench.models.weights import load_weights
 
 
 class Awkward(nn.Module):
@@ -94,6 +100,65 @@ def test_activations_are_fused_in_their_own_order(kind, side):
     assert [block.conv.pool for block in fast] == [rises, True]
     torch.testing.assert_close(network.state_dict(), before, atol=0, rtol=0)
     assert all(weights.requires_grad for weights in network.parameters())
+
+
+class Residual(nn.Module):
+    def __init__(self, join, taps=1, activation=nn.ReLU):
+        super().__init__()
+        self.conv, self.norm = nn.Conv2d(64, 64, taps, padding=taps // 2), nn.BatchNorm2d(64)
+        self.other, self.act, self.join = nn.Conv2d(64, 64, 1), activation(), join
+
+    def forward(self, x):
+        return self.act(self.join(self.norm(self.conv(x)), x, self.other)) - x
+
+
+JOINS = {
+    "plain": lambda y, x, _: y + x,
+    "reversed": lambda y, x, _: x + y,
+    "function": lambda y, x, _: torch.add(x, y),
+    "in place": lambda y, x, _: operator.iadd(y, x),
+    "scaled": lambda y, x, _: y * 0.3 + x,
+    "scaled first": lambda y, x, _: x + -2 * y,
+    "broadcast": lambda y, x, _: y + x.mean((2, 3), keepdim=True),
+    "number": lambda y, x, _: y + x.shape[1],
+    "two convolutions": lambda y, x, other: y + other(x) * 0.5,
+}
+
+
+@pytest.mark.parametrize("join", JOINS)
+@pytest.mark.parametrize(
+    ("taps", "side", "activation"),
+    [(1, 9, nn.ReLU), (1, 9, nn.Identity), (1, 9, nn.LeakyReLU), (3, 208, nn.ReLU)],
+)
+def test_a_shortcut_is_added_by_the_convolution_in_every_precision(join, taps, side, activation):
+    torch.manual_seed(0)
+    network, images = Residual(JOINS[join], taps, activation), torch.randn(1, 64, side, side)
+    network(images[..., :9, :9])
+    expected = network.eval()(images)
+    for precision in ("exact", *reduced.precisions(torch.device("cpu"))):
+        fast = tuned(network, images[..., :8, :8])
+        assert isinstance(fast.conv(images), Branch) and type(fast.act) is nn.Identity
+        with reduced.calibrating(reduced.inner_layers(fast)) as ranges:
+            fast(images)
+        if precision == "int8":
+            to_integers(fast, ranges, torch.float32)
+        elif precision == "bf16":
+            reduced.to_floats(fast, torch.bfloat16)
+        gap = (fast(images) - expected).norm() / expected.norm()
+        assert gap < (1e-5 if precision == "exact" else 0.03)
+
+
+def test_an_input_that_changes_before_the_shortcut_is_added_is_noticed():
+    network = Residual(lambda y, x, _: y + x.neg_()).eval()
+    images = torch.randn(1, 64, 8, 8)
+    torch.testing.assert_close(tuned(network, images)(images.clone()), network(images.clone()))
+
+
+@pytest.mark.parametrize("name", ["mcnn", "can", "litecount", "yolov3", "faster-rcnn", "deeplabv3"])
+def test_no_built_in_network_is_left_unfused(name):
+    network = Model(load_weights(name, demo_weights(name)), "cpu")._network
+    kinds = Counter(type(layer) for layer in network.modules())
+    assert kinds[Fused] == kinds[nn.Conv2d] > 0
 
 
 def test_a_network_that_misleads_the_trace_is_left_alone():
