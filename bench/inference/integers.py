@@ -1,22 +1,24 @@
 """Convolution in 8-bit integers, as a pass over a tuned and calibrated network."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numba import prange
-from torch import Tensor, nn
+from torch import Tensor
 
 from bench.inference.activations import LINEAR, RELU
 from bench.inference.convolution import Fused
 from bench.inference.lanes import follow_torch_threads, inline, kernel
-from bench.inference.reduced import Range, to_floats
+from bench.inference.reduced import Range, after_first, to_floats
 
 _OWN_RANGE = 0.5
 """How far a channel's step follows its own range and not the widest one's. The rest is room for
 what the calibration images did not show."""
 _NARROWEST = 1 / 64
+_FLOAT_SHARE = 0.04
 
 
 class Grid(NamedTuple):
@@ -38,9 +40,12 @@ class Grid(NamedTuple):
     def levels(self, features: Tensor, slope: float = 1.0) -> Tensor:
         """The nearest levels, after a leaky ReLU, in one pass where torch would take five."""
         follow_torch_threads()
-        source = features.permute(0, 2, 3, 1).to(torch.bfloat16).contiguous()
+        source = features.permute(0, 2, 3, 1).contiguous()
+        # NumPy has no bfloat16, which is the upper half of a float32.
+        halves = source.dtype == torch.bfloat16
+        source = source.view(torch.uint16) if halves else source.float().view(torch.uint32)
         levels = torch.empty(source.shape, dtype=torch.uint8)
-        bits, flat = (t.flatten(0, 2).numpy() for t in (source.view(torch.uint16), levels))
+        bits, flat = (t.flatten(0, 2).numpy() for t in (source, levels))
         zero = np.float32(self.zero + 0.5)
         _round_cells(bits, (1 / self.steps).numpy(), np.float32(slope), zero, flat)
         return levels.permute(0, 3, 1, 2)
@@ -48,9 +53,10 @@ class Grid(NamedTuple):
 
 @kernel
 def _round_cells(bits: Any, inverses: Any, slope: Any, zero: Any, levels: Any) -> None:
+    shift = 32 - 8 * bits.itemsize
     for cell in prange(len(bits)):
         for c in range(len(inverses)):
-            value = np.uint32(np.uint32(bits[cell, c]) << 16).view(np.float32) * inverses[c]
+            value = np.uint32(np.uint32(bits[cell, c]) << shift).view(np.float32) * inverses[c]
             level = max(value, value * slope) + zero
             levels[cell, c] = np.uint8(min(max(level, np.float32(0)), np.float32(255)))
 
@@ -88,23 +94,31 @@ def _round_kernel(taps: Any, levels: Any) -> None:
         levels[best] += way
 
 
-def to_integers(network: nn.Module, ranges: dict[Fused, Range], floats: torch.dtype) -> None:
+def to_integers(ranges: dict[Fused, Range], floats: torch.dtype) -> None:
     """Compute the wide convolutions in 8 bits, and pass `floats` between the other operations."""
     grids = {
         fused: Grid.over(seen)
-        for fused, seen in ranges.items()
+        for fused, seen in after_first(ranges, _FLOAT_SHARE).items()
         if seen.cells and fused.layer.in_channels >= 16 and fused.layer.groups == 1
-        if not fused.final
     }
-    computations = {}
-    for fused, grid in grids.items():
+    computations: dict[Fused, Callable[..., Tensor]] = {}
+    for fused, seen in ranges.items():
         # A result that only other integer convolutions read is passed on in 8 bits.
         stays = fused.consumers and grids.keys() >= set(fused.consumers)
         onward = grids[fused.consumers[0]] if stays else None
-        computations[fused] = _Convolution(fused, grid, ranges[fused].mean, onward, floats)
-    to_floats(network, floats)
+        if fused in grids:
+            computations[fused] = _Convolution(fused, grids[fused], seen.mean, onward, floats)
+        elif onward and fused.layer.in_channels < 16 and fused.activation.slope is not None:
+            computations[fused] = partial(_stem, fused, onward)
+    to_floats(ranges, floats)
     for fused, compute in computations.items():
         fused.compute = compute
+
+
+def _stem(fused: Fused, onward: Grid, images: Tensor, _: None) -> Tensor:
+    """A first layer in floats, whose activation shares a pass with the rounding."""
+    result = fused.pooled(fused.layer(images.to(fused.layer.weight.dtype)))
+    return onward.levels(result, fused.activation.slope or 0)
 
 
 class _Convolution:

@@ -109,22 +109,21 @@ class Model(Predictor):
     @property
     def reducible(self) -> bool:
         """Whether the network has convolutions whose precision can be lowered."""
-        return bool(reduced.inner_layers(self._network))
+        return not all(fused.final for fused in reduced.convolutions(self._network))
 
     def _reduce(self, precision: str, calibration: Sequence[ImageLike]) -> None:
-        network, integers = self._network, precision == "int8"
-        outputs = reduced.output_layers(network)
-        with reduced.calibrating(outputs + reduced.inner_layers(network) * integers) as exact:
+        layers = reduced.convolutions(self._network)
+        with reduced.calibrating(layers) as exact:
             self.predict(calibration)
-        if integers:
+        if precision == "int8":
             from bench.inference.integers import to_integers
 
             self._autocast = torch.bfloat16 if "bf16" in reduced.precisions(self.device) else None
-            to_integers(network, exact, self._autocast or torch.float32)
+            to_integers(exact, self._autocast or torch.float32)
         else:
             self._autocast = reduced.FLOATS[precision]
-            reduced.to_floats(network, self._autocast)
-        with reduced.calibrating(outputs) as lowered:
+            reduced.to_floats(exact, self._autocast)
+        with reduced.calibrating(fused for fused in layers if fused.final) as lowered:
             self.predict(calibration)
         reduced.correct_outputs(exact, lowered)
         self.precision = precision

@@ -1,7 +1,9 @@
 """Lower precisions for a tuned network: which there are, calibration, and 16-bit floats."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +11,7 @@ from torch import Tensor, nn
 from bench.inference.convolution import ONEDNN, Fused
 
 FLOATS = {"bf16": torch.bfloat16, "fp16": torch.float16}
+_FLOAT32_SHARE = 0.01
 
 
 def precisions(device: torch.device) -> list[str]:
@@ -21,21 +24,9 @@ def precisions(device: torch.device) -> list[str]:
     return [name for name, present in native.items() if present]
 
 
-def inner_layers(network: nn.Module) -> list[Fused]:
-    """The convolutions whose precision may be lowered."""
-    return [layer for layer in network.modules() if isinstance(layer, Fused) and not layer.final]
-
-
-def output_layers(network: nn.Module) -> list[Fused]:
-    """The convolutions that stay in float32."""
-    return [layer for layer in network.modules() if isinstance(layer, Fused) and layer.final]
-
-
-def to_floats(network: nn.Module, dtype: torch.dtype) -> None:
-    """Compute every convolution but the output layers in a 16-bit type."""
-    for fused in inner_layers(network):
-        if not fused.beats_16_bits:
-            fused.lower(dtype)
+def convolutions(network: nn.Module) -> list[Fused]:
+    """A tuned network's chains, in the order in which it holds them."""
+    return [layer for layer in network.modules() if isinstance(layer, Fused)]
 
 
 class Range:
@@ -79,3 +70,27 @@ def correct_outputs(exact: dict[Fused, Range], reduced: dict[Fused, Range]) -> N
         if seen.cells and exact[fused].cells and layer.bias is not None and layer.groups == 1:
             gap = exact[fused].mean - seen.mean
             layer.bias.data = layer.bias + layer.weight.sum((2, 3)) @ gap
+
+
+def after_first(ranges: dict[Fused, Range], share: float) -> dict[Fused, Range]:
+    """The inner convolutions, less the first ones that make up `share` of the arithmetic.
+
+    Those see a picture's faint detail beside its brightness, and cause most of the rounding error.
+    """
+    costs = (
+        seen.cells * fused.layer.weight.numel() / math.prod(fused.layer.stride)
+        for fused, seen in ranges.items()
+    )
+    totals = list(accumulate(costs))
+    return {
+        fused: seen
+        for (fused, seen), total in zip(ranges.items(), totals, strict=True)
+        if total > share * totals[-1] and not fused.final
+    }
+
+
+def to_floats(ranges: dict[Fused, Range], dtype: torch.dtype) -> None:
+    """Compute the inner convolutions in a 16-bit type."""
+    for fused in after_first(ranges, _FLOAT32_SHARE):
+        if not fused.beats_16_bits:
+            fused.lower(dtype)

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pytest
 import torch
 from hypothesis import given
@@ -23,15 +25,17 @@ def test_rounding_keeps_each_kernels_sum_and_moves_no_tap_a_whole_level(seed, ta
     assert gaps.abs().max() < 1
 
 
-@given(st.integers(0, 99), st.sampled_from([0.0, 0.1, 1.0]))
-def test_levels_are_the_nearest_and_cover_what_was_seen(seed, slope):
+@given(st.integers(0, 99), st.sampled_from([0.0, 0.1, 1.0]), st.booleans())
+def test_levels_are_the_nearest_and_cover_what_was_seen(seed, slope, halves):
     torch.manual_seed(seed)
     features = (torch.randn(2, 19, 5, 7) * torch.rand(19, 1, 1) * 9).bfloat16().float()
     activated, seen = F.leaky_relu(features, slope), reduced.Range()
     seen.observe(None, (activated,))
     grid = Grid.over(seen)
     steps = grid.steps[:, None, None]
-    restored = (grid.levels(features, slope).float() - grid.zero) * steps
+    restored = (
+        grid.levels(features.bfloat16() if halves else features, slope).float() - grid.zero
+    ) * steps
     assert ((restored - activated).abs() <= 0.501 * steps).all()
     assert grid.levels(features.abs() * 1e6 + 1e6).unique().tolist() == [255]
 
@@ -49,9 +53,9 @@ def test_a_faint_channel_survives_beside_a_strong_one(kind, monkeypatch):
 
     def error():
         fast = tuned(network, images)
-        with reduced.calibrating(reduced.inner_layers(fast)) as ranges:
+        with reduced.calibrating(reduced.convolutions(fast)) as ranges:
             expected = fast(images)
-        integers.to_integers(fast, ranges, torch.float32)
+        integers.to_integers(ranges, torch.float32)
         assert fast[0](images).dtype == torch.uint8
         assert fast(images[:0]).shape == (0, 64, 24, 24)
         return (fast(images) - expected).norm() / expected.norm()
@@ -59,3 +63,16 @@ def test_a_faint_channel_survives_beside_a_strong_one(kind, monkeypatch):
     own = error()
     monkeypatch.setattr(integers, "_OWN_RANGE", 0)
     assert 0 < own < min(0.15, error() / 2)
+
+
+@vnni
+def test_cheap_first_layers_and_the_output_layer_keep_more_bits():
+    widths = [3, 16, 64, 256, 256]
+    layers = [m for a, b in pairwise(widths) for m in (nn.Conv2d(a, b, 3, padding=1), nn.ReLU())]
+    images = torch.randn(1, 3, 8, 8)
+    fast = tuned(nn.Sequential(*layers, nn.Conv2d(256, 1, 1)), images)
+    with reduced.calibrating(reduced.convolutions(fast)) as ranges:
+        fast(images)
+    integers.to_integers(ranges, torch.bfloat16)
+    kinds = [fast[:end](images).dtype for end in (1, 3, 5, 7, 9)]
+    assert kinds == [torch.float32, torch.bfloat16, torch.uint8, torch.bfloat16, torch.float32]

@@ -138,12 +138,12 @@ def test_a_shortcut_is_added_by_the_convolution_in_every_precision(join, taps, s
     for precision in ("exact", *reduced.precisions(torch.device("cpu"))):
         fast = tuned(network, images[..., :8, :8])
         assert isinstance(fast.conv(images), Branch) and type(fast.act) is nn.Identity
-        with reduced.calibrating(reduced.inner_layers(fast)) as ranges:
+        with reduced.calibrating(reduced.convolutions(fast)) as ranges:
             fast(images)
         if precision == "int8":
-            to_integers(fast, ranges, torch.float32)
+            to_integers(ranges, torch.float32)
         elif precision == "bf16":
-            reduced.to_floats(fast, torch.bfloat16)
+            reduced.to_floats(ranges, torch.bfloat16)
         gap = (fast(images) - expected).norm() / expected.norm()
         assert gap < (1e-5 if precision == "exact" else 0.03)
 
