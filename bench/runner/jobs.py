@@ -24,7 +24,9 @@ if TYPE_CHECKING:
     from bench.models.adapter import Adapter
 
 _CALIBRATION_IMAGES = 8
-_DRIFT_IMAGES = 32
+_DRIFT_IMAGES = (32, 64, 128, 256)
+_SCORED_PER_DRIFT_IMAGE = 8
+"""A long job can afford a finer check: on 32 images, one borderline box can be 1% of an MAE."""
 LATENCY_IMAGES = 21
 """At most this many images go through one at a time, the first as a warm-up..."""
 _LATENCY_SECONDS = 10
@@ -55,11 +57,12 @@ class PredictionJob:
         # Sorted by count, so that the emptiest and the most crowded are among those chosen.
         train, val = (sorted(part, key=lambda sample: sample.count or 0) for part in (train, val))
         calibration = _spread(train or scored, _CALIBRATION_IMAGES)
+        affordable = [n for n in _DRIFT_IMAGES if n * _SCORED_PER_DRIFT_IMAGE <= len(scored)]
         return replace(
             self,
             precision="fast",
             calibration=tuple(sample.image for sample in calibration if sample.image),
-            check=_spread(val or scored, _DRIFT_IMAGES),
+            check=_spread(val or scored, max(affordable, default=_DRIFT_IMAGES[0])),
             check_is_labelled=bool(val),
         )
 

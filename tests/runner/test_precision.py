@@ -9,6 +9,7 @@ from bench.inference.reduced import precisions
 from bench.models.header import demo_weights
 from bench.models.weights import load_weights
 from bench.report.gate import compare
+from bench.runner.jobs import PredictionJob
 
 NATIVE = precisions(torch.device("cpu"))
 pytestmark = pytest.mark.skipif(not NATIVE, reason="this CPU has neither VNNI nor bfloat16")
@@ -48,3 +49,12 @@ def test_drift_is_judged_on_validation_labels_where_there_are_any(dots, tmp_path
     run = bench.run(data=dots, models=["mcnn=demo"], precision="fast", device="cpu", out=tmp_path)
     trial = run.results.models["mcnn"].card.drift[0]
     assert (trial.images, list(trial.moves)) == (3, ["mae"])
+
+
+@pytest.mark.parametrize(
+    ("scored", "val", "checked"), [(9, 300, 32), (600, 300, 64), (9000, 300, 256), (9000, 40, 40)]
+)
+def test_a_longer_job_is_checked_on_more_images(scenes, scored, val, checked):
+    sample = open_dataset(scenes).splits["all"][0]
+    job = PredictionJob("mcnn", None, None, "cpu").fast([], [sample] * val, [sample] * scored)
+    assert len(job.check) == checked
