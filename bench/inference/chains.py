@@ -39,8 +39,11 @@ class _Tracer(fx.Tracer):
         return isinstance(m, nn.BatchNorm2d) or super().is_leaf_module(m, module_qualified_name)
 
 
-def find_chains(module: nn.Module, joining: bool) -> Iterator[Chain]:
-    """Every chain. Tracing only finds them: the module's own `forward` still runs afterwards."""
+def find_chains(module: nn.Module, bold: bool) -> Iterator[Chain]:
+    """Every chain. Tracing only finds them: the module's own `forward` still runs afterwards.
+
+    `bold` adds those that a probe must vouch for: residual ones, and convolutions called twice.
+    """
     if not any(isinstance(layer, nn.Conv2d) for layer in module.modules()):
         return
     before = set(vars(module))
@@ -48,7 +51,7 @@ def find_chains(module: nn.Module, joining: bool) -> Iterator[Chain]:
         nodes = list(_Tracer().trace(module).nodes)
     except Exception:  # Control flow on tensors; its parts may still be traceable.
         for name, child in module.named_children():
-            yield from [Chain(module, name)] if _plain(child) else find_chains(child, joining)
+            yield from [Chain(module, name)] if _plain(child) else find_chains(child, bold)
         return
     finally:
         for constant in set(vars(module)) - before:
@@ -56,14 +59,16 @@ def find_chains(module: nn.Module, joining: bool) -> Iterator[Chain]:
     layers = {n: module.get_submodule(n.target) for n in nodes if n.op == "call_module"}
     calls = Counter(layers.values())
     sole = {node: layer for node, layer in layers.items() if calls[layer] == 1}
-    joins = {node for node in nodes if joining and _adds(node)}
+    # The trace takes an optional argument for a tensor, and so may see an absent shortcut.
+    optional = any(node.op == "placeholder" and node.args for node in nodes)
+    joins = {node for node in nodes if bold and not optional and _adds(node)}
     for node, layer in sole.items():
         if _plain(layer):
             chain = _follow(Chain(module, str(node.target)), node, layers, sole, joins)
             joins -= {chain.join}
             yield chain
     repeated = {str(node.target) for node in layers.keys() - sole if _plain(layers[node])}
-    yield from (Chain(module, name) for name in sorted(repeated))
+    yield from (Chain(module, name) for name in sorted(repeated) if bold)
 
 
 def _plain(layer: nn.Module | None) -> bool:
@@ -84,22 +89,21 @@ def _follow(
 ) -> Chain:
     while len(node.users) == 1:
         (user,) = node.users
+        if (
+            user is not node.next
+        ):  # A join delays the convolution, whose input might change meanwhile.
+            joins = set()
         name, own = str(user.target), sole.get(user)
         bare = chain.pool is None and chain.join is None
         if _halves(own) and bare and chain.activation.rises:
             chain.pool = name
-        elif type(layers.get(user)) is nn.Identity:
+        elif activation_of(layers.get(user)) == LINEAR:
             pass
         elif chain.activation != LINEAR:
             break
         elif bare and user in joins:
             chain.join = user
-        elif (
-            bare
-            and (scale := _factor(user))
-            and len(user.users) == 1
-            and user.users.keys() <= joins
-        ):
+        elif bare and user.next in joins and (scale := _factor(user)):
             chain.scale = scale
         elif _folds(own, chain) and chain.norm is None and chain.join is None:
             chain.norm = name
@@ -131,9 +135,10 @@ def _adds(node: fx.Node) -> bool:
 
 
 def _factor(node: fx.Node) -> float | None:
-    """The number by which this step multiplies, if that is what it does."""
-    numbers = [argument for argument in node.args if isinstance(argument, int | float)]
-    return numbers[0] if node.target is operator.mul and numbers else None
+    """The number by which this step multiplies, if that is what it does for the next alone."""
+    if node.target is not operator.mul or list(node.users) != [node.next]:
+        return None
+    return next((argument for argument in node.args if isinstance(argument, int | float)), None)
 
 
 def _halves(layer: nn.Module | None) -> bool:

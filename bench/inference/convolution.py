@@ -1,5 +1,6 @@
 """A convolution with its activation and pooling, computed the fastest exact way for its shape."""
 
+import copy
 import platform
 from collections.abc import Callable
 from functools import lru_cache
@@ -18,7 +19,12 @@ class Fused(nn.Module):
     """Stands in for a chain. Lower precisions replace its `compute`."""
 
     def __init__(
-        self, layer: nn.Conv2d, activation: Activation, pool: bool, final: bool, joins: bool = False
+        self,
+        layer: nn.Conv2d,
+        activation: Activation,
+        pool: bool,
+        final: bool,
+        scale: float | None = None,
     ) -> None:
         super().__init__()
         self.layer, self.activation, self.pool = layer, activation, pool
@@ -26,12 +32,15 @@ class Fused(nn.Module):
         """True without a norm or an activation: an output layer, which keeps its precision."""
         self.consumers: tuple[Fused, ...] = ()
         self.compute: Callable[[Tensor, Tensor | None], Tensor] = self._exact
-        self._joins = joins
+        self.scale = scale
+        """For a residual chain, the network's factor before the shortcut; the kernels hold it."""
         self._kernels = lru_cache(maxsize=2)(self._pack)
         self._winograd = None
         if ONEDNN and layer.weight.device.type == "cpu" and winograd.fits(layer):
             pools = pool and layer.dilation == (1, 1)
-            self._winograd = winograd.Winograd(layer, None if joins else activation.slope, pools)
+            self._winograd = winograd.Winograd(
+                layer, activation.slope if scale is None else None, pools
+            )
 
     @property
     def beats_16_bits(self) -> bool:
@@ -39,7 +48,7 @@ class Fused(nn.Module):
         return self._winograd is not None and self.layer.weight[..., 0, 0].numel() >= 256 * 256
 
     def forward(self, features: Tensor) -> "Tensor | Branch":
-        return Branch(self, features) if self._joins else self.finish(features, None)
+        return self.finish(features, None) if self.scale is None else Branch(self, features)
 
     def finish(self, features: Tensor, shortcut: Tensor | None) -> Tensor:
         """The chain's result; a residual chain adds `shortcut` before its activation."""
@@ -82,12 +91,9 @@ class Fused(nn.Module):
             (side + 2 * pad - step * (taps - 1) - 1) // stride + 1
             for side, pad, step, taps, stride in zip(features.shape[2:], *geometry, strict=True)
         ]
-        whole = torch.is_tensor(shortcut) and shortcut.shape == (
-            len(features),
-            layer.out_channels,
-            *sides,
-        )
-        return whole and len(features) > 0 and self.activation in (LINEAR, RELU)
+        shape = (len(features), layer.out_channels, *sides)
+        whole = torch.is_tensor(shortcut) and shortcut.shape == shape and len(features) > 0
+        return whole and layer.groups == 1 and self.activation in (LINEAR, RELU)
 
     def joined(self, result: Tensor, shortcut: Tensor | None) -> Tensor:
         """A convolution's result, after the shortcut and the activation."""
@@ -99,7 +105,7 @@ class Fused(nn.Module):
 
     def lower(self, dtype: torch.dtype) -> None:
         """Compute in a 16-bit type from now on."""
-        self.to(dtype)
+        self.layer = copy.deepcopy(self.layer).to(dtype)  # Another layer may share its weights.
         self.forget_layouts()
         self._winograd = None
         self.compute = lambda features, shortcut: self.direct(features.to(dtype), shortcut)
@@ -131,8 +137,9 @@ class Branch:
     def __init__(self, fused: Fused, features: Tensor) -> None:
         self._fused, self._features = fused, features
 
-    def __mul__(self, scale: float) -> "Branch":
-        return self  # The kernels are scaled already.
+    def __mul__(self, scale: object) -> "Branch":
+        expected = isinstance(scale, int | float) and scale == self._fused.scale
+        return self if expected else NotImplemented
 
     def __add__(self, shortcut: Tensor) -> Tensor:
         return self._fused.finish(self._features, shortcut)
@@ -140,7 +147,8 @@ class Branch:
     __rmul__, __radd__ = __mul__, __add__
 
     @classmethod
-    def __torch_function__(cls, add: Any, types: Any, terms: Any, options: Any = None) -> Tensor:
+    def __torch_function__(cls, add: Any, types: Any, terms: Any, options: Any = None) -> Any:
+        if options or add.__name__ not in ("add", "add_"):
+            return NotImplemented
         shortcut, branch = sorted(terms, key=lambda term: isinstance(term, cls))
-        result: Tensor = branch + shortcut
-        return result
+        return branch + shortcut

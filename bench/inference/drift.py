@@ -33,10 +33,10 @@ def fastest_safe(
     expected = exact.predict(images) if candidates else []
     trials = []
     for precision in candidates:
-        model = Model(adapter, device, precision, calibration)
         try:
+            model = Model(adapter, device, precision, calibration)
             found = model.predict(images)
-        except ValueError:  # An overflow made a prediction that is not finite.
+        except (ValueError, RuntimeError):  # An overflow, or a layer that refuses the type.
             trials.append(Drift(precision=precision, images=len(images), accepted=False))
             continue
         moves = dict(_moves(labels, expected, found)) if labels else {}

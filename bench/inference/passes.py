@@ -1,7 +1,7 @@
 """Exact speed-ups, as passes over any adapter's network."""
 
 import copy
-from typing import Any
+from collections import Counter
 
 import torch
 from torch import Tensor, nn
@@ -17,32 +17,38 @@ def tuned(network: nn.Module, probe: Tensor) -> nn.Module:
     """A copy for inference, on the probe's device, that computes the same in float32.
 
     A trace can misread a network, so the copy must agree with the original on the probe, a small
-    input; if it does not, only the memory layout is changed.
+    input. If it does not, fewer steps are fused, and at last only the memory layout is changed.
     """
-    plain = _twin(network).to(probe.device)
-    expected = _outputs(plain, probe)
-    _unshare_activations(plain)
-    # Joining delays a convolution, which is sound only if the probe shows it to be.
-    chains = list(find_chains(plain, joining=expected is not None))
+
+    def plain() -> nn.Module:
+        return copy.deepcopy(network).eval().requires_grad_(False).to(probe.device)
+
+    candidate = plain()
+    expected = _outputs(candidate, probe)
+    telling = any(output.numel() for output in expected or ())
+    for bold in (True, False) if telling else (False,):
+        fused = _fuse_all(candidate, bold)
+        if expected is None or _agree(expected, _outputs(candidate, probe)):
+            for one in fused:
+                one.forget_layouts()
+            return candidate
+        candidate = plain()
+    return channels_last(candidate)
+
+
+def _fuse_all(network: nn.Module, bold: bool) -> list[Fused]:
+    _unshare_activations(network)
+    chains = list(find_chains(network, bold))
+    # A convolution that two owners hold cannot take on the steps of either.
+    holders = Counter(chain.owner.get_submodule(chain.name) for chain in chains)
+    chains = [chain for chain in chains if holders[chain.owner.get_submodule(chain.name)] == 1]
     fused = {(chain.owner, chain.name): _fuse(chain) for chain in chains}
     for chain in chains:
-        consumers = tuple(fused[chain.owner, name] for name in chain.consumers)
-        fused[chain.owner, chain.name].consumers = consumers
-    channels_last(plain)
-    if expected is not None and not _agree(expected, _outputs(plain, probe)):
-        return channels_last(_twin(network).to(probe.device))
-    for one in fused.values():
-        one.forget_layouts()
-    return plain
-
-
-def _twin(network: nn.Module) -> nn.Module:
-    """A copy for inference that shares the weights' memory: passes replace, and never overwrite."""
-    shared: dict[int, Any] = {
-        id(weights): nn.Parameter(weights.data, requires_grad=False)
-        for weights in network.parameters()
-    }
-    return copy.deepcopy(network, shared).eval()
+        keys = [(chain.owner, name) for name in chain.consumers]
+        if fused.keys() >= set(keys):
+            fused[chain.owner, chain.name].consumers = tuple(fused[key] for key in keys)
+    channels_last(network)
+    return list(fused.values())
 
 
 def _unshare_activations(network: nn.Module) -> None:
@@ -79,7 +85,13 @@ def _fuse(chain: Chain) -> Fused:
         for name, weights in list(layer.named_parameters()):
             setattr(layer, name, nn.Parameter(weights * chain.scale, requires_grad=False))
     final = chain.norm is None and chain.activation == LINEAR and layer.out_channels < 64
-    fused = Fused(layer, chain.activation, chain.pool is not None, final, chain.join is not None)
+    fused = Fused(
+        layer,
+        chain.activation,
+        chain.pool is not None,
+        final,
+        None if chain.join is None else chain.scale,
+    )
     owner.set_submodule(chain.name, fused)
     return fused
 

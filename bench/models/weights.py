@@ -1,11 +1,9 @@
 """Saving and loading adapters."""
 
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors.torch import load_file, save
-from torch.overrides import TorchFunctionMode
 
 from bench.errors import BenchError
 from bench.files import atomic_write
@@ -16,19 +14,6 @@ from bench.models.header import METADATA_KEY, Header, Origin, is_onnx, read_head
 from bench.models.pickles import trusting
 from bench.models.registry import find_adapter, own_faults
 from bench.models.traits import check_size
-
-
-class _Undrawn(TorchFunctionMode):
-    """Skips drawing random parameters that a file is about to replace: half of a load's time."""
-
-    _DRAWS = frozenset(("uniform_", "normal_", "kaiming_uniform_"))
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        target = args[0] if args else kwargs.get("tensor")
-        if isinstance(target, torch.nn.Parameter) and getattr(func, "__name__", "") in self._DRAWS:
-            return target
-        return func(*args, **kwargs)
 
 
 def blueprint_of(name: str, size: str) -> Blueprint:
@@ -81,8 +66,7 @@ def _load(name: str, path: Path | None) -> Adapter:
         return kind.from_checkpoint(path)
     header.require(name, path)
     try:
-        with _Undrawn():
-            adapter = kind(header.blueprint)
+        adapter = kind(header.blueprint)
     except (TypeError, ValueError, KeyError) as error:
         raise BenchError(
             f"{path}: its architecture does not fit {name} ({error}). Train it again."

@@ -52,7 +52,7 @@ class Drift(Record):
 
     def summary(self) -> str:
         """The trial in a few words."""
-        moves = ", ".join(f"{name} {move:+.4f}" for name, move in self.moves.items()) or "overflow"
+        moves = ", ".join(f"{name} {move:+.4f}" for name, move in self.moves.items()) or "it failed"
         return f"{self.precision} {'accepted' if self.accepted else 'refused'} ({moves})"
 
 

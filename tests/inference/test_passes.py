@@ -109,19 +109,29 @@ class Residual(nn.Module):
         self.other, self.act, self.join = nn.Conv2d(64, 64, 1), activation(), join
 
     def forward(self, x):
-        return self.act(self.join(self.norm(self.conv(x)), x, self.other)) - x
+        return self.act(self.join(lambda: self.norm(self.conv(x)), x, self.other)) - x
+
+
+def gap_in(precision, fast, images, expected):
+    with reduced.calibrating(reduced.convolutions(fast)) as ranges:
+        fast(images)
+    if precision == "int8":
+        to_integers(ranges, torch.float32)
+    elif precision == "bf16":
+        reduced.to_floats(ranges, torch.bfloat16)
+    return (fast(images) - expected).norm() / expected.norm()
 
 
 JOINS = {
-    "plain": lambda y, x, _: y + x,
-    "reversed": lambda y, x, _: x + y,
-    "function": lambda y, x, _: torch.add(x, y),
-    "in place": lambda y, x, _: operator.iadd(y, x),
-    "scaled": lambda y, x, _: y * 0.3 + x,
-    "scaled first": lambda y, x, _: x + -2 * y,
-    "broadcast": lambda y, x, _: y + x.mean((2, 3), keepdim=True),
-    "number": lambda y, x, _: y + x.shape[1],
-    "two convolutions": lambda y, x, other: y + other(x) * 0.5,
+    "plain": lambda y, x, _: y() + x,
+    "reversed": lambda y, x, _: x + y(),
+    "function": lambda y, x, _: torch.add(x, y()),
+    "in place": lambda y, x, _: operator.iadd(y(), x),
+    "scaled": lambda y, x, _: y() * 0.3 + x,
+    "scaled first": lambda y, x, _: x + -2 * y(),
+    "broadcast": lambda y, x, _: x.mean((2, 3), keepdim=True) + y(),
+    "number": lambda y, x, _: x.shape[1] + y(),
+    "two convolutions": lambda y, x, other: y() + other(x) * 0.5,
 }
 
 
@@ -137,21 +147,58 @@ def test_a_shortcut_is_added_by_the_convolution_in_every_precision(join, taps, s
     expected = network.eval()(images)
     for precision in ("exact", *reduced.precisions(torch.device("cpu"))):
         fast = tuned(network, images[..., :8, :8])
-        assert isinstance(fast.conv(images), Branch) and type(fast.act) is nn.Identity
-        with reduced.calibrating(reduced.convolutions(fast)) as ranges:
-            fast(images)
-        if precision == "int8":
-            to_integers(ranges, torch.float32)
-        elif precision == "bf16":
-            reduced.to_floats(ranges, torch.bfloat16)
-        gap = (fast(images) - expected).norm() / expected.norm()
+        last = fast.other if join == "two convolutions" else fast.conv
+        assert isinstance(last(images), Branch) and type(fast.act) is nn.Identity
+        gap = gap_in(precision, fast, images, expected)
         assert gap < (1e-5 if precision == "exact" else 0.03)
 
 
-def test_an_input_that_changes_before_the_shortcut_is_added_is_noticed():
-    network = Residual(lambda y, x, _: y + x.neg_()).eval()
+def test_a_convolution_is_not_delayed_past_a_change_to_its_input():
+    network = Residual(lambda y, x, _: y() + x.relu_()).eval()
     images = torch.randn(1, 64, 8, 8)
-    torch.testing.assert_close(tuned(network, images)(images.clone()), network(images.clone()))
+    fast = tuned(network, images.abs())  # On this probe the change is invisible.
+    assert isinstance(fast.conv, Fused)
+    torch.testing.assert_close(fast(images.clone()), network(images.clone()))
+
+
+def test_a_branch_refuses_all_but_its_own_scale_and_a_sum():
+    images = torch.randn(1, 64, 8, 8)
+    branch = tuned(Residual(JOINS["scaled"]), images).conv(images)
+    for other in (lambda: branch * 2, lambda: images * branch, lambda: torch.sub(images, branch)):
+        with pytest.raises(TypeError):
+            other()
+
+
+@pytest.mark.parametrize("precision", reduced.precisions(torch.device("cpu")))
+def test_a_depthwise_residual_runs_in_reduced_precision(precision):
+    network, images = Residual(JOINS["plain"]).eval(), torch.randn(1, 64, 8, 8)
+    network.conv = nn.Conv2d(64, 64, 3, padding=1, groups=64)
+    assert 0 < gap_in(precision, tuned(network, images), images, network(images)) < 0.03
+
+
+class Twice(nn.Module):
+    """Untraceable, and holds its block beside another such parent."""
+
+    def __init__(self, block):
+        super().__init__()
+        self.block, self.own = block, nn.Conv2d(4, 4, 1)
+
+    def forward(self, x):
+        return self.own(self.block(x)) if x.sum() != 0 else x
+
+
+class Trident(Reused):
+    def forward(self, x):
+        return self.conv(self.conv(x)) + F.conv2d(self.norm(self.last(x)), self.conv.weight)
+
+
+def test_what_cannot_be_fused_does_not_cost_the_rest():
+    images, block, trident = torch.randn(1, 4, 8, 8), Reused(), Trident()
+    trident.last = nn.Conv2d(4, 4, 1)
+    for network, fused in ((nn.Sequential(Twice(block), Twice(block)), 2), (trident, 1)):
+        fast = tuned(network, images)
+        torch.testing.assert_close(fast(images), network.eval()(images))
+        assert len(reduced.convolutions(fast)) == fused
 
 
 @pytest.mark.parametrize("name", ["mcnn", "can", "litecount", "yolov3", "faster-rcnn", "deeplabv3"])

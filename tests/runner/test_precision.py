@@ -58,3 +58,14 @@ def test_a_longer_job_is_checked_on_more_images(scenes, scored, val, checked):
     sample = open_dataset(scenes).splits["all"][0]
     job = PredictionJob("mcnn", None, None, "cpu").fast([], [sample] * val, [sample] * scored)
     assert len(job.check) == checked
+
+
+def test_a_precision_that_a_layer_refuses_is_stepped_back_from(scenes, monkeypatch):
+    def refuse(*_):
+        raise RuntimeError("not implemented for this type")
+
+    monkeypatch.setattr(Model, "_reduce", refuse)
+    images = [open_dataset(scenes).splits["all"][0].image]
+    adapter = load_weights("mcnn", demo_weights("mcnn"))
+    model, trials = drift.fastest_safe(adapter, "cpu", images, images)
+    assert (model.precision, [t.accepted for t in trials]) == ("exact", [False] * len(NATIVE))
