@@ -89,9 +89,8 @@ def _follow(
 ) -> Chain:
     while len(node.users) == 1:
         (user,) = node.users
-        if (
-            user is not node.next
-        ):  # A join delays the convolution, whose input might change meanwhile.
+        # A join delays the convolution, so no other step may get at its input meanwhile.
+        if user is not node.next:
             joins = set()
         name, own = str(user.target), sole.get(user)
         bare = chain.pool is None and chain.join is None
