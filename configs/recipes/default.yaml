@@ -48,7 +48,7 @@ overrides:
   - models: [litecount, mtsm-litecount]
     set:
       learning_rate: 3.0e-3
-      steps: 2000
+      steps: 6000
       validations: 10
       scale_jitter: 0
       light_jitter: 0
