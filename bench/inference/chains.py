@@ -32,6 +32,8 @@ class Chain:
     """The module to remove. A ReLU that serves elsewhere too stays, and changes nothing."""
     consumers: list[str] = field(default_factory=list)
     """The convolutions that read the chain's result, if nothing else does."""
+    shares_input: bool = False
+    """Whether it reads the owner's one input, as other convolutions and pools do, and no more."""
 
 
 class _Tracer(fx.Tracer):
@@ -59,16 +61,29 @@ def find_chains(module: nn.Module, bold: bool) -> Iterator[Chain]:
     layers = {n: module.get_submodule(n.target) for n in nodes if n.op == "call_module"}
     calls = Counter(layers.values())
     sole = {node: layer for node, layer in layers.items() if calls[layer] == 1}
+    inputs = [node for node in nodes if node.op == "placeholder"]
     # The trace takes an optional argument for a tensor, and so may see an absent shortcut.
-    optional = any(node.op == "placeholder" and node.args for node in nodes)
+    optional = any(node.args for node in inputs)
     joins = {node for node in nodes if bold and not optional and _adds(node)}
     for node, layer in sole.items():
         if _plain(layer):
             chain = _follow(Chain(module, str(node.target)), node, layers, sole, joins)
             joins -= {chain.join}
+            chain.shares_input = node in _branches(inputs, layers)
             yield chain
     repeated = {str(node.target) for node in layers.keys() - sole if _plain(layers[node])}
     yield from (Chain(module, name) for name in sorted(repeated) if bold)
+
+
+def _branches(inputs: list[fx.Node], layers: dict[fx.Node, nn.Module]) -> list[fx.Node]:
+    """The readers of a lone input, if there are several and all are convolutions or pools."""
+    readers = list(inputs[0].users) if len(inputs) == 1 else []
+    spatial = {type(layers.get(node)) for node in readers} <= {
+        nn.Conv2d,
+        nn.MaxPool2d,
+        nn.AvgPool2d,
+    }
+    return readers if spatial and len(readers) > 1 else []
 
 
 def _plain(layer: nn.Module | None) -> bool:

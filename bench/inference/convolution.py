@@ -15,6 +15,11 @@ from bench.inference.activations import LINEAR, RELU, Activation
 ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
 
 
+def typical_batch(features: Tensor) -> int:
+    """The batch to lay kernels out for: one for all sizes, since a box head's varies by image."""
+    return 32 if len(features) > 1 else 1
+
+
 class Fused(nn.Module):
     """Stands in for a chain. Lower precisions replace its `compute`."""
 
@@ -71,7 +76,7 @@ class Fused(nn.Module):
         if not ONEDNN or features.device.type != "cpu" or layer.in_channels < 16:
             return self.joined(self.pooled(layer(features)), shortcut)
         features = features.contiguous(memory_format=torch.channels_last)
-        kernels = self._kernels(features.shape[2:], min(len(features), 64))
+        kernels = self._kernels(features.shape[2:], typical_batch(features))
         convolve = torch.ops.mkldnn._convolution_pointwise
         settings = (kernels, layer.bias, *self._geometry())
         if shortcut is None:
@@ -124,7 +129,7 @@ class Fused(nn.Module):
 
     def _pack(self, size: torch.Size, images: int) -> Tensor:
         """The kernels in oneDNN's layout for this input, so that no call has to reorder them."""
-        shape = [max(images, 1), self.layer.in_channels, *size]
+        shape = [images, self.layer.in_channels, *size]
         kernels: Tensor = torch.ops.mkldnn._reorder_convolution_weight(
             self.layer.weight, *self._geometry(), shape
         )

@@ -10,7 +10,7 @@ from numba import prange
 from torch import Tensor
 
 from bench.inference.activations import LINEAR, RELU
-from bench.inference.convolution import Fused
+from bench.inference.convolution import Fused, typical_batch
 from bench.inference.lanes import follow_torch_threads, inline, kernel
 from bench.inference.reduced import Range, after_first, to_floats
 
@@ -160,7 +160,7 @@ class _Convolution:
             return fused.direct(features.to(fused.layer.weight.dtype), shortcut)
         if features.dtype != torch.uint8:
             features = self._grid.levels(features)
-        kernels = self._kernels(features.shape[1:], min(len(features), 64))
+        kernels = self._kernels(features.shape[1:], typical_batch(features))
         inputs = (features, 1.0, self._grid.zero, kernels, self._steps, self._zeros)
         settings = (self._bias, *self._geometry, *self._output)
         convolve = torch.ops.onednn.qconv_pointwise

@@ -25,8 +25,7 @@ def tuned(network: nn.Module, probe: Tensor) -> nn.Module:
 
     candidate = plain()
     expected = _outputs(candidate, probe)
-    telling = any(output.numel() for output in expected or ())
-    for bold in (True, False) if telling else (False,):
+    for bold in (False,) if expected is None else (True, False):
         fused = _fuse_all(candidate, bold)
         if expected is None or _agree(expected, _outputs(candidate, probe)):
             for one in fused:
@@ -47,8 +46,15 @@ def _fuse_all(network: nn.Module, bold: bool) -> list[Fused]:
         keys = [(chain.owner, name) for name in chain.consumers]
         if fused.keys() >= set(keys):
             fused[chain.owner, chain.name].consumers = tuple(fused[key] for key in keys)
+    for owner in {chain.owner for chain in chains if chain.shares_input}:
+        owner.register_forward_pre_hook(_reorder_once)
     channels_last(network)
     return list(fused.values())
+
+
+def _reorder_once(_: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    """Or each branch of an Inception block would reorder RoIAlign's crops for itself."""
+    return tuple(one.contiguous(memory_format=torch.channels_last) for one in inputs)
 
 
 def _unshare_activations(network: nn.Module) -> None:

@@ -176,6 +176,32 @@ def test_a_depthwise_residual_runs_in_reduced_precision(precision):
     assert 0 < gap_in(precision, tuned(network, images), images, network(images)) < 0.03
 
 
+class Inception(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.conv, self.pool = nn.Conv2d(4, 4, 1), nn.MaxPool2d(3, 1, 1)
+
+    def forward(self, x):
+        return self.conv(x), self.pool(x)
+
+
+def test_branches_share_one_reordering_of_their_input():
+    network, crops = Inception(), torch.randn(3, 4, 5, 5)
+    found = tuned(network, crops)(crops)
+    torch.testing.assert_close(found, network(crops))
+    assert found[1].is_contiguous(memory_format=torch.channels_last)
+
+
+def test_shortcuts_are_fused_though_the_probe_shows_nobody():
+    network = nn.Sequential(Residual(JOINS["plain"]), Nobody())
+    assert tuned(network, torch.randn(1, 64, 8, 8))[0].conv.scale == 1
+
+
+class Nobody(nn.Module):
+    def forward(self, x):
+        return x[x > 1e9]
+
+
 class Twice(nn.Module):
     """Untraceable, and holds its block beside another such parent."""
 
