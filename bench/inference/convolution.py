@@ -21,7 +21,7 @@ def typical_batch(features: Tensor) -> int:
 
 
 class Fused(nn.Module):
-    """Stands in for a chain. Lower precisions replace its `compute`."""
+    """Stands in for a chain. The integer pass replaces its `compute`."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class Fused(nn.Module):
         self.final = final
         """True without a norm or an activation: an output layer, which keeps its precision."""
         self.consumers: tuple[Fused, ...] = ()
-        self.compute: Callable[[Tensor, Tensor | None], Tensor] = self._exact
+        self.compute: Callable[[Tensor, Tensor | None], Tensor] = self._in_floats
         self.scale = scale
         """For a residual chain, the network's factor before the shortcut; the kernels hold it."""
         self._kernels = lru_cache(maxsize=2)(self._pack)
@@ -47,11 +47,6 @@ class Fused(nn.Module):
                 layer, activation.slope if scale is None else None, pools
             )
 
-    @property
-    def beats_16_bits(self) -> bool:
-        """Whether it is so wide that Winograd in float32 is faster than 16-bit convolution."""
-        return self._winograd is not None and self.layer.weight[..., 0, 0].numel() >= 256 * 256
-
     def forward(self, features: Tensor) -> "Tensor | Branch":
         return self.finish(features, None) if self.scale is None else Branch(self, features)
 
@@ -60,14 +55,13 @@ class Fused(nn.Module):
         with torch.autocast(features.device.type, enabled=False):
             return self.compute(features, shortcut)
 
-    def _exact(self, features: Tensor, shortcut: Tensor | None) -> Tensor:
-        features = features.float()
+    def _in_floats(self, features: Tensor, shortcut: Tensor | None) -> Tensor:
         if self._winograd and winograd.pays(self.layer, features.shape):
-            result = self._winograd(features)
+            result = self._winograd(features.float())
             result = result if self._winograd.pools else self.pooled(result)
             done = self.activation.slope is not None and shortcut is None
             return result if done else self.joined(result, shortcut)
-        return self.direct(features, shortcut)
+        return self.direct(features.to(self.layer.weight.dtype), shortcut)
 
     def direct(self, features: Tensor, shortcut: Tensor | None = None) -> Tensor:
         """Direct convolution, in the precision of the features and of the layer."""
@@ -109,11 +103,11 @@ class Fused(nn.Module):
         self._kernels.cache_clear()
 
     def lower(self, dtype: torch.dtype) -> None:
-        """Compute in a 16-bit type from now on."""
+        """Compute in a 16-bit type, except where a wide layer is faster by Winograd in float32."""
         self.layer = copy.deepcopy(self.layer).to(dtype)  # Another layer may share its weights.
         self.forget_layouts()
-        self._winograd = None
-        self.compute = lambda features, shortcut: self.direct(features.to(dtype), shortcut)
+        if self.layer.in_channels * self.layer.out_channels < 256 * 256:
+            self._winograd = None
 
     def pooled(self, features: Tensor) -> Tensor:
         """The features after the chain's max-pool, if it has one."""

@@ -92,5 +92,4 @@ def after_first(ranges: dict[Fused, Range], share: float) -> dict[Fused, Range]:
 def to_floats(ranges: dict[Fused, Range], dtype: torch.dtype) -> None:
     """Compute the inner convolutions in a 16-bit type."""
     for fused in after_first(ranges, _FLOAT32_SHARE):
-        if not fused.beats_16_bits:
-            fused.lower(dtype)
+        fused.lower(dtype)

@@ -54,7 +54,8 @@ def pays(layer: nn.Conv2d, shape: torch.Size) -> bool:
     if 2 * pixels * layer.weight.numel() < _LEAST_FLOPS:
         return False
     tiles = len(_tiles(images, height, width, layer.dilation[0]))
-    return tiles >= 24 and 36 * tiles < 0.7 * 9 * pixels
+    direct = 9 * pixels * layer.weight.itemsize / 4  # 16 bits multiply twice as fast.
+    return tiles >= 24 and 36 * tiles < 0.7 * direct
 
 
 class Winograd:

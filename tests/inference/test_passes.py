@@ -270,6 +270,16 @@ def test_winograd_is_chosen_by_shape(monkeypatch):
         assert calls == expected
 
 
+@pytest.mark.skipif("bf16" not in reduced.precisions(torch.device("cpu")), reason="no bfloat16")
+@pytest.mark.parametrize(("step", "used"), [(1, torch.float32), (12, torch.bfloat16)])
+def test_16_bits_give_way_to_winograd_only_where_its_tiles_are_full(step, used):
+    layer = nn.Conv2d(256, 256, 3, padding=step, dilation=step).requires_grad_(False)
+    fused, features = Fused(layer, RELU, False, False), torch.randn(4, 256, 30, 30)
+    fused.lower(torch.bfloat16)
+    assert fused(features).dtype == used
+    torch.testing.assert_close(fused(features).float(), layer(features).relu(), atol=0.03, rtol=0)
+
+
 def test_tf32_and_autocast_are_off_inside_and_restored_after():
     before = torch.backends.cudnn.conv.fp32_precision
     with torch.autocast("cpu"), true_float32(torch.device("cpu")):
