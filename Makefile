@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-PLAIN := yolov3 yolov3-single faster-rcnn deeplabv3 mcnn csrnet can spnet litecount
+PLAIN := yolov3 yolov3-single faster-rcnn deeplabv3 mcnn csrnet can spnet
 MTSM := mtsm-csrnet mtsm-can mtsm-spnet
 WEIGHTS := configs/weights
 
@@ -47,6 +47,8 @@ weights: $(READY)
 	for model in $(PLAIN); do \
 	    $(BIN)/bench train $$model --half --overwrite --out $(WEIGHTS)/$$model.safetensors || exit; \
 	done
+	$(BIN)/bench train litecount --half --overwrite --out $(WEIGHTS)/litecount.safetensors \
+	    --set steps=2000
 	for model in $(MTSM); do \
 	    $(BIN)/bench train $$model --half --overwrite --out $(WEIGHTS)/$$model.safetensors \
 	        --start demo || exit; \
