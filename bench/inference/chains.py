@@ -78,11 +78,8 @@ def find_chains(module: nn.Module, bold: bool) -> Iterator[Chain]:
 def _branches(inputs: list[fx.Node], layers: dict[fx.Node, nn.Module]) -> list[fx.Node]:
     """The readers of a lone input, if there are several and all are convolutions or pools."""
     readers = list(inputs[0].users) if len(inputs) == 1 else []
-    spatial = {type(layers.get(node)) for node in readers} <= {
-        nn.Conv2d,
-        nn.MaxPool2d,
-        nn.AvgPool2d,
-    }
+    kinds = {type(layers.get(node)) for node in readers}
+    spatial = kinds <= {nn.Conv2d, nn.MaxPool2d, nn.AvgPool2d}
     return readers if spatial and len(readers) > 1 else []
 
 

@@ -1,9 +1,10 @@
 """`bench run` beside Ultralytics' validation, as whole processes: ultralytics_val.py WEIGHTS DATA.
 
 WEIGHTS are yolov3u's, from `bench train`; both sides read them as one Ultralytics checkpoint. DATA
-has 960×540 images, and train, val and test splits.
+has images of one size, and train, val and test splits.
 """
 
+import math
 import shutil
 import subprocess
 import sys
@@ -14,13 +15,15 @@ from pathlib import Path
 import matplotlib
 import torch
 
+from bench.data.splits import partition
 from bench.files import cache_dir
 from bench.models.weights import load_weights
 from bench.records.reading import read_results
+from bench.runner.sources import open_data
 from bench_adapters.ultralytics_library import contained, library
 
 
-def validate(checkpoint, data, threads):
+def validate(checkpoint, data, threads, side):
     with contained():
         # It would download this font, even for no plots.
         font = library().utils.USER_CONFIG_DIR / "Arial.ttf"
@@ -28,7 +31,12 @@ def validate(checkpoint, data, threads):
         shutil.copy(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), font)
         model = library().YOLO(checkpoint)
         model.add_callback("on_val_start", lambda _: torch.set_num_threads(int(threads)))
-        options = {"imgsz": 960, "max_det": 3000, "plots": False, "project": Path(data).parent}
+        options = {
+            "imgsz": int(side),
+            "max_det": 3000,
+            "plots": False,
+            "project": Path(data).parent,
+        }
         found = model.val(data=data, split="test", device="cpu", **options)
     print(f"ultralytics: AP50 {found.box.map50:.4f}")
 
@@ -43,9 +51,10 @@ def timed(*command):
 def race(weights, data, folder):
     model, checkpoint = load_weights("yolov3u", Path(weights)).network.model, folder / "best.pt"
     model.names, model.task = {0: "person"}, "detect"
-    torch.save({"model": model.half(), "train_args": {"imgsz": 960, "task": "detect"}}, checkpoint)
+    side = math.ceil(max(partition(open_data(data)).scored[0].size) / 32) * 32
+    torch.save({"model": model.half(), "train_args": {"imgsz": side, "task": "detect"}}, checkpoint)
     timed("-m", "bench", "data", "convert", data, "--to=yolo", f"--out={folder / 'yolo'}")
-    theirs = timed(__file__, checkpoint, folder / "yolo/data.yaml", torch.get_num_threads())
+    theirs = timed(__file__, checkpoint, folder / "yolo/data.yaml", torch.get_num_threads(), side)
     print(f"ultralytics: {theirs:.1f} s")
     for precision in ("exact", "fast"):
         options = [f"--data={data}", f"--model=ultralytics={checkpoint}", f"--out={folder / 'run'}"]
@@ -56,7 +65,7 @@ def race(weights, data, folder):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) == 4:
+    if len(sys.argv) == 5:
         validate(*sys.argv[1:])
     else:
         with tempfile.TemporaryDirectory() as scratch:
